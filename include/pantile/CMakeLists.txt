@@ -1,0 +1,5 @@
+pantile_dialect(Dialect/NN/IR/NNOps.td NN nn)
+pantile_tablegen(Dialect/NN/IR/NNBase.td NNEnums.h.inc -gen-enum-decls)
+pantile_tablegen(Dialect/NN/IR/NNBase.td NNEnums.cpp.inc -gen-enum-defs)
+pantile_tablegen(Dialect/NN/IR/NNInterfaces.td NNInterfaces.h.inc -gen-op-interface-decls)
+pantile_tablegen(Dialect/NN/IR/NNInterfaces.td NNInterfaces.cpp.inc -gen-op-interface-defs)
