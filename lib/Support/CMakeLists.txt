@@ -1,0 +1,2 @@
+add_pantile_library(PantileSupport NO_MLIR
+  Text.cpp)
