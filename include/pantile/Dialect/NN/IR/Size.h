@@ -82,6 +82,12 @@ private:
 
 using Shape = llvm::SmallVector<Size, 4>;
 
+/// Whether `index` never falls as any of its dimensions rises.
+bool isRising(mlir::AffineExpr index);
+/// The last value of a rising `index` over loops of the given sizes.
+std::optional<Size> getLargestIndex(mlir::AffineExpr index,
+                                    llvm::ArrayRef<Size> loops);
+
 Shape getShape(mlir::Type type);
 inline Shape getShape(mlir::Value value) { return getShape(value.getType()); }
 Shape getShape(mlir::ArrayAttr sizes);

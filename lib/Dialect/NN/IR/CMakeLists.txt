@@ -1,0 +1,10 @@
+add_pantile_library(PantileNN
+  Composites.cpp
+  Folding.cpp
+  GraphBuilder.cpp
+  LoopNests.cpp
+  NNDialect.cpp
+  Scalars.cpp
+  ShapeInference.cpp
+  Size.cpp
+  Views.cpp)

@@ -1,0 +1,109 @@
+//===- Composites.cpp - nn ops that are formulas of other ops -------------===//
+//
+// The planner fuses these parts back into one kernel.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include <numeric>
+
+using namespace mlir;
+using namespace pantile::nn;
+
+Value SoftmaxOp::decompose(GraphBuilder &graph) {
+  auto axis = static_cast<int64_t>(getAxis());
+  Value largest = graph.reduce(Combiner::Max, getInput(), axis, true);
+  Value weights = graph.map(Function::Exp, graph.sub(getInput(), largest));
+  Value total = graph.reduce(Combiner::Sum, weights, axis, true);
+  return graph.mul(weights, graph.div(graph.scalarLike(total, 1), total));
+}
+
+Value NormalizeOp::decompose(GraphBuilder &graph) {
+  Value x = getInput();
+  if (getCenter())
+    x = graph.sub(x, graph.mean(x, getAxes(), true));
+  Value variance = graph.mean(graph.mul(x, x), getAxes(), true);
+  Value epsilon = graph.scalarLike(x, getEpsilon().convertToDouble());
+  Value deviation = graph.map(Function::Sqrt, graph.add(variance, epsilon));
+  return graph.mul(x, graph.div(graph.scalarLike(x, 1), deviation));
+}
+
+/// Puts `dilation - 1` zeros after each element along `axis`.
+static Value dilate(GraphBuilder &graph, Value filter, int64_t axis,
+                    int64_t dilation) {
+  Shape shape = getShape(filter), split = shape;
+  split.insert(split.begin() + axis + 1, 1);
+  SmallVector<int64_t> before(split.size(), 0), after = before;
+  after[axis + 1] = dilation - 1;
+  shape[axis] = shape[axis] * dilation;
+  Type element = cast<ShapedType>(filter.getType()).getElementType();
+  Value padded = graph.pad(graph.reshape(filter, split), before, after,
+                           getScalarAttr(element, 0));
+  return graph.slice(graph.reshape(padded, shape), axis, 0,
+                     shape[axis] - (dilation - 1));
+}
+
+/// With stride `s`, output `s * q + p` is the sum over `t` of input `q - t`
+/// times tap `s * t + p`. So each phase `p` is an ordinary convolution. They
+/// run as one, with the phases as extra channels that are then interleaved.
+Value ConvTransposeOp::decompose(GraphBuilder &graph) {
+  TypedAttr zero = getScalarAttr(getType().getElementType(), 0);
+  auto groups = static_cast<int64_t>(getGroups());
+  int64_t rank = std::ssize(getStrides());
+  Value filter = getFilter();
+  int64_t inChannels = getFilter().getType().getDimSize(0) / groups;
+  int64_t outChannels = getFilter().getType().getDimSize(1);
+  for (auto [dim, dilation] : llvm::enumerate(getDilations()))
+    filter = dilate(graph, filter, dim + 2, dilation);
+
+  // Split each axis of the filter into taps and phases.
+  Shape input = getShape(getInput()), spans = getShape(filter);
+  SmallVector<int64_t> none(rank + 2, 0), fill = none, taps;
+  Shape split = {groups, inChannels, outChannels};
+  for (auto [dim, stride] : llvm::enumerate(getStrides())) {
+    int64_t span = spans[dim + 2].getStatic();
+    taps.push_back(llvm::divideCeil(span, stride));
+    fill[dim + 2] = taps.back() * stride - span;
+    split.append({taps.back(), stride});
+  }
+  filter = graph.reshape(graph.pad(filter, none, fill, zero), split);
+  SmallVector<int64_t> order = {0};
+  for (int64_t dim : llvm::seq(rank)) {
+    filter = graph.slice(filter, 3 + 2 * dim, taps[dim] - 1, taps[dim], -1);
+    order.push_back(4 + 2 * dim);
+  }
+  order.append({2, 1});
+  for (int64_t dim : llvm::seq(rank))
+    order.push_back(3 + 2 * dim);
+  int64_t phases = llvm::product_of(getStrides());
+  Shape merged = {groups * phases * outChannels, inChannels};
+  llvm::append_range(merged, taps);
+  filter = graph.reshape(graph.transpose(filter, order), merged);
+
+  Window window;
+  for (int64_t count : taps) {
+    window.strides.push_back(1);
+    window.padBefore.push_back(count - 1);
+  }
+  window.dilations = window.strides;
+  window.padAfter = window.padBefore;
+  Value result = graph.conv(getInput(), filter, window, groups);
+
+  // [batch, group, phases..., channel, q...] to [batch, channel, (q, phase)...].
+  split = {input[0], groups};
+  llvm::append_range(split, getStrides());
+  split.push_back(outChannels);
+  merged = {input[0], groups * outChannels};
+  order = {0, 1, rank + 2};
+  SmallVector<int64_t> before = none, after = none;
+  for (auto [dim, stride] : llvm::enumerate(getStrides())) {
+    split.push_back(input[dim + 2] + (taps[dim] - 1));
+    merged.push_back(split.back() * stride);
+    order.append({rank + 3 + static_cast<int64_t>(dim),
+                  2 + static_cast<int64_t>(dim)});
+    before[dim + 2] = -getPadBefore()[dim];
+    after[dim + 2] = -getPadAfter()[dim] - fill[dim + 2];
+  }
+  result = graph.transpose(graph.reshape(result, split), order);
+  return graph.pad(graph.reshape(result, merged), before, after, zero);
+}
