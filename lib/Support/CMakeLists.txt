@@ -1,2 +1,4 @@
 add_pantile_library(PantileSupport NO_MLIR
+  Files.cpp
+  OutputDirectory.cpp
   Text.cpp)
