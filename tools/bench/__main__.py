@@ -1,0 +1,68 @@
+"""Times pantile beside other engines, on the same weights and inputs."""
+
+import argparse
+import fnmatch
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from bench import report
+from bench.paths import PANTILE
+from bench.rows import DEFAULT_PEERS, PEERS, ROWS
+from bench.session import Session
+
+NAMES = [row.name for row in ROWS]
+
+
+def parse_arguments() -> argparse.Namespace:
+    cores = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help=f"names or globs (default: {' '.join(NAMES)})"
+    )
+    parser.add_argument(
+        "--threads", nargs="+", type=int, default=[1, 2][:cores], metavar="N", help="default: 1 2"
+    )
+    parser.add_argument("--rounds", type=int, default=5, metavar="N", help="default: 5")
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        choices=PEERS,
+        default=DEFAULT_PEERS,
+        help=f"give none to time pantile alone (default: {' '.join(DEFAULT_PEERS)})",
+    )
+    parser.add_argument(
+        "--cpu", default="native", help="what pantile, IREE and the peak probe are compiled for"
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's time")
+    arguments = parser.parse_args()
+
+    for pattern in arguments.rows:
+        if not fnmatch.filter(NAMES, pattern):
+            parser.error(f"no row matches '{pattern}'; the rows are {', '.join(NAMES)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not all(1 <= threads <= cores for threads in arguments.threads):
+        parser.error(f"--threads must be from 1 to {cores}, the number of usable cores")
+    if not PANTILE.is_file():
+        parser.error(f"there is no compiler at {PANTILE}; run ./dev build")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    session = Session(arguments.threads, arguments.rounds, arguments.peers, arguments.cpu)
+    with closing(session):
+        for row in ROWS:
+            if any(fnmatch.fnmatch(row.name, pattern) for pattern in arguments.rows or ["*"]):
+                for comparison in session.measure(row):
+                    print(report.format_progress(comparison), file=sys.stderr)
+    print(f"\n{report.to_markdown(session.results)}")
+    if arguments.json:
+        arguments.json.write_text(report.to_json(session.results, arguments.cpu))
+    return 1 if session.results.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

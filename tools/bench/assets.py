@@ -1,0 +1,58 @@
+"""The files that engines need of a twin, made once and kept under build/bench."""
+
+import multiprocessing
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench import twins
+from bench.accuracy import Array
+from bench.paths import CACHE
+
+
+@dataclass(frozen=True)
+class Assets:
+    twin: str
+    directory: Path
+
+    @property
+    def weights(self) -> Path:
+        return self.directory / "weights.safetensors"
+
+    @property
+    def onnx(self) -> Path:
+        return self.directory / "model.onnx"
+
+    def inputs(self) -> list[Array]:
+        return list(np.load(self.directory / "inputs.npz").values())
+
+    def reference(self) -> list[Array]:
+        return list(np.load(self.directory / "reference.npz").values())
+
+
+def write(assets: Assets) -> None:
+    import torch
+
+    twin = twins.build(assets.twin)
+    if (weights := twin.weights_file(assets.directory)) != assets.weights:
+        shutil.copyfile(weights, assets.weights)
+    np.savez(assets.directory / "inputs.npz", *(x.numpy() for x in twin.inputs))
+    np.savez(assets.directory / "reference.npz", *twin.reference())
+    torch.onnx.export(twin.module, twin.inputs, assets.onnx, external_data=False, verbose=False)
+
+
+def prepare(twin: str) -> Assets:
+    """Returns the assets of `twin`, and first makes them if its definition is new."""
+    assets = Assets(twin, CACHE / twin / twins.fingerprint(twin))
+    if not assets.directory.exists():
+        shutil.rmtree(assets.directory.parent, ignore_errors=True)
+        draft = Assets(twin, assets.directory.with_name("draft"))
+        draft.directory.mkdir(parents=True)
+        # This process stays small, or it would count in the compiler's peak memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(write, draft).result()
+        draft.directory.rename(assets.directory)
+    return assets

@@ -1,0 +1,43 @@
+"""Eager PyTorch, with batch norms folded, in the faster of its two memory formats."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.fx.experimental.optimization import fuse
+
+from bench import twins
+from bench.engines import Job, Runner
+from bench.twins.twin import to_arrays
+
+VERSION = str(torch.__version__)
+
+
+def make_runner(call: Callable[[], Tensor]) -> Runner:
+    return Runner(call, lambda: to_arrays(call()))
+
+
+def run_channels_last(module: nn.Module, image: Tensor) -> Tensor:
+    result: Tensor = module(image.contiguous(memory_format=torch.channels_last))
+    return result.contiguous()
+
+
+@contextmanager
+def load(job: Job) -> Iterator[list[Runner]]:
+    torch.set_num_threads(job.threads)
+    twin = twins.build(job.assets.twin)
+    module = twin.module
+    if any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules()):
+        module = fuse(module, inplace=True)
+    runners = [make_runner(partial(module, *twin.inputs))]
+    if [x.ndim for x in twin.inputs] == [4]:
+        reordered = copy.deepcopy(module)
+        for weight in reordered.parameters():
+            if weight.ndim == 4:
+                weight.data = weight.data.to(memory_format=torch.channels_last)
+        runners.append(make_runner(partial(run_channels_last, reordered, *twin.inputs)))
+    with torch.inference_mode():
+        yield runners

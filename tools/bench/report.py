@@ -1,0 +1,123 @@
+"""Spells results as Markdown tables and as JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from tabulate import tabulate
+
+from bench.results import Comparison, Results
+from bench.rows import SUBJECT
+
+# The peers that load a model from a file with no compiler run, so that start-up compares.
+LOADERS = ("onnxruntime", "openvino")
+LEGEND = """\
+Times are medians in ms. A ratio is the fastest peer's time over pantile's: the median of the
+rounds, and their range. Every engine is timed through its leanest Python call, which is much of
+the time on the smallest models. The error is pantile's, as a share of the largest output."""
+
+
+def format_ms(seconds: float) -> str:
+    return f"{seconds * 1e3:.0f}" if seconds >= 0.1 else f"{seconds * 1e3:#.3g}".rstrip(".")
+
+
+def format_ratio(comparison: Comparison) -> str:
+    ratios = comparison.ratios
+    return f"{comparison.ratio:.2f} ({min(ratios):.2f}-{max(ratios):.2f})" if ratios else "none"
+
+
+def format_time(comparison: Comparison, name: str) -> str:
+    if name not in comparison.timings:
+        return ""
+    seconds, flops = comparison.timings[name].median, comparison.row.flops
+    return format_ms(seconds) + (f" ({flops / seconds / 1e9:.0f} GFLOP/s)" if flops else "")
+
+
+def format_progress(comparison: Comparison) -> str:
+    times = ", ".join(f"{name} {format_time(comparison, name)}" for name in comparison.timings)
+    return f"{comparison.row.name}/{comparison.threads}: {times}; ratio {format_ratio(comparison)}"
+
+
+def format_table(headers: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
+    alignment = ["left"] + ["right"] * (len(headers) - 1)
+    return tabulate(lines, headers, "pipe", disable_numparse=True, colalign=alignment)
+
+
+def format_speed(comparisons: Sequence[Comparison], means: dict[int, float]) -> str:
+    names = list(dict.fromkeys([SUBJECT, *(name for c in comparisons for name in c.timings)]))
+    lines = []
+    for threads in sorted({comparison.threads for comparison in comparisons}):
+        rows = [comparison for comparison in comparisons if comparison.threads == threads]
+        for comparison in rows:
+            times = [format_time(comparison, name) for name in names]
+            ours = comparison.timings.get(SUBJECT)
+            error = f"{ours.loaded.error:.0e}" if ours else ""
+            lines.append([comparison.row.name, threads, *times, format_ratio(comparison), error])
+        if threads in means and len(rows) > 1:
+            blanks = [""] * len(names)
+            lines.append(
+                [f"geometric mean of {len(rows)}", threads, *blanks, f"{means[threads]:.2f}"]
+            )
+    return format_table(["model", "threads", *names, "ratio", "error"], lines)
+
+
+def format_footprints(results: Results) -> str:
+    lines = []
+    for name, footprint in results.footprints.items():
+        timings = next((c.timings for c in results.comparisons if c.row.name == name), {})
+        startups = [
+            format_ms(timings[engine].loaded.startup_seconds) if engine in timings else ""
+            for engine in (SUBJECT, *LOADERS)
+        ]
+        large = footprint.peak_bytes, footprint.checkpoint_bytes, footprint.weights_bytes
+        small = footprint.code_bytes, footprint.arena_bytes
+        sizes = [f"{size / 1e6:.1f}" for size in large] + [f"{size / 1e3:.0f}" for size in small]
+        lines.append([name, f"{footprint.seconds:.2f}", *sizes, *startups])
+    headers = ["model", "compile s", "peak MB", "checkpoint MB", "weights MB", "code KB"]
+    headers += ["arena KB", "start-up ms", *LOADERS]
+    return format_table(headers, lines)
+
+
+def find_groups(results: Results) -> list[str | None]:
+    return list(dict.fromkeys(comparison.row.group for comparison in results.comparisons))
+
+
+def to_markdown(results: Results) -> str:
+    parts = []
+    for group in find_groups(results):
+        comparisons = [c for c in results.comparisons if c.row.group == group]
+        parts.append(format_speed(comparisons, results.geometric_means(group) if group else {}))
+    parts.append(LEGEND)
+    if results.footprints:
+        parts += [format_footprints(results), "Start-up is loading the model and running it once."]
+    parts += [f"Failed: {failure}" for failure in results.failures]
+    return "\n\n".join(parts)
+
+
+def to_json(results: Results, cpu: str) -> str:
+    comparisons = [
+        {
+            "row": comparison.row.name,
+            "threads": comparison.threads,
+            "fastest_peer": comparison.fastest_peer,
+            "ratio": comparison.ratio,
+            "ratios": comparison.ratios,
+            "engines": {
+                name: {
+                    "median_ms": timing.median * 1e3,
+                    "rounds_ms": [seconds * 1e3 for seconds in timing.rounds],
+                    **asdict(timing.loaded),
+                }
+                for name, timing in comparison.timings.items()
+            },
+        }
+        for comparison in results.comparisons
+    ]
+    document = {
+        "cpu": cpu,
+        "comparisons": comparisons,
+        "geometric_means": {g: results.geometric_means(g) for g in find_groups(results) if g},
+        "footprints": {name: asdict(footprint) for name, footprint in results.footprints.items()},
+        "failures": results.failures,
+    }
+    return json.dumps(document, indent=2) + "\n"

@@ -1,0 +1,32 @@
+"""PyTorch twins of the example models, with the same checkpoint keys.
+
+Importing PyTorch takes seconds, so this module leaves that until a twin is built.
+"""
+
+import hashlib
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bench.twins.twin import Twin
+
+# Each module here has a function for each of its twins, under the twin's name.
+FAMILIES = {
+    "small": ("perceptron", "mlp", "lenet", "dynamic_batch"),
+    "kernels": ("conv_layer", "custom_op", "matmul"),
+    "classifiers": ("alexnet", "vgg16", "resnet18", "resnet50", "mobilenet_v2"),
+    "generators": ("dcgan", "style_transfer"),
+}
+FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
+
+
+def build(name: str) -> "Twin":
+    twin: Twin = getattr(importlib.import_module(f"{__name__}.{FAMILY_OF[name]}"), name)()
+    return twin
+
+
+def fingerprint(name: str) -> str:
+    """Returns a hash of the code that defines a twin."""
+    sources = (Path(__file__).with_name(f"{module}.py") for module in ("twin", FAMILY_OF[name]))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
