@@ -1,2 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Dialect/NN/IR)
+add_subdirectory(Dialect/NN/Transforms)
+add_subdirectory(Dialect/Kernel/IR)
+add_subdirectory(Dialect/Kernel/Transforms)
+add_subdirectory(Conversion/NNToLinalg)

@@ -3,3 +3,9 @@ pantile_tablegen(Dialect/NN/IR/NNBase.td NNEnums.h.inc -gen-enum-decls)
 pantile_tablegen(Dialect/NN/IR/NNBase.td NNEnums.cpp.inc -gen-enum-defs)
 pantile_tablegen(Dialect/NN/IR/NNInterfaces.td NNInterfaces.h.inc -gen-op-interface-decls)
 pantile_tablegen(Dialect/NN/IR/NNInterfaces.td NNInterfaces.cpp.inc -gen-op-interface-defs)
+pantile_tablegen(Dialect/NN/Transforms/Passes.td Passes.h.inc -gen-pass-decls -name NN)
+
+pantile_dialect(Dialect/Kernel/IR/KernelOps.td Kernel kernel)
+pantile_tablegen(Dialect/Kernel/Transforms/Passes.td Passes.h.inc -gen-pass-decls -name Kernel)
+
+pantile_tablegen(Conversion/Passes.td Passes.h.inc -gen-pass-decls -name Conversion)

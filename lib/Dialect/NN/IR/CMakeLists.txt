@@ -1,5 +1,6 @@
 add_pantile_library(PantileNN
   Composites.cpp
+  Constness.cpp
   Folding.cpp
   GraphBuilder.cpp
   LoopNests.cpp

@@ -63,6 +63,8 @@ Value ScalarBuilder::applyToFloats(Function function, ValueRange operands) {
   };
   // Lets a product and a sum become one fused multiply-add.
   auto contract = arith::FastMathFlags::contract;
+  // Either zero may win, which saves instructions. NaN still passes through.
+  auto anyZero = arith::FastMathFlags::nsz;
   switch (function) {
     // clang-format off
   case Function::Neg:   return create<arith::NegFOp>(x);
@@ -85,8 +87,8 @@ Value ScalarBuilder::applyToFloats(Function function, ValueRange operands) {
   case Function::Div:   return create<arith::DivFOp>(x, y);
   case Function::Rem:   return create<arith::RemFOp>(x, y);
   case Function::Pow:   return create<math::PowFOp>(x, y);
-  case Function::Max:   return create<arith::MaximumFOp>(x, y);
-  case Function::Min:   return create<arith::MinimumFOp>(x, y);
+  case Function::Max:   return create<arith::MaximumFOp>(x, y, anyZero);
+  case Function::Min:   return create<arith::MinimumFOp>(x, y, anyZero);
   case Function::Eq:    return compare(CmpFPredicate::OEQ);
   case Function::Ne:    return compare(CmpFPredicate::UNE);
   case Function::Lt:    return compare(CmpFPredicate::OLT);

@@ -70,6 +70,10 @@ public:
   friend bool operator==(Size lhs, Size rhs) {
     return lhs.dynamic == rhs.dynamic && lhs.constant == rhs.constant;
   }
+  // NOLINTNEXTLINE(readability-identifier-naming): LLVM looks for this name.
+  friend llvm::hash_code hash_value(Size size) {
+    return llvm::hash_combine(size.constant, size.dynamic);
+  }
 
 private:
   static Size simplify(mlir::AffineExpr expr,

@@ -1,0 +1,23 @@
+//===- Passes.h - Passes that carry out a plan ------------------*- C++ -*-===//
+//
+// Layout, tiling and fusion, which both back ends share.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_H
+#define PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+#include "pantile/Dialect/Kernel/IR/Kernel.h"
+
+namespace pantile::kernel {
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "pantile/Dialect/Kernel/Transforms/Passes.h.inc"
+
+/// Whether Winograd's algorithm can compute `conv`.
+bool admitsWinograd(nn::ConvOp conv);
+
+} // namespace pantile::kernel
+
+#endif // PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_H

@@ -1,0 +1,96 @@
+//===- Passes.td - Passes that carry out a plan ------------*- tablegen -*-===//
+
+#ifndef PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_TD
+#define PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Kernel_Pass<string flag, string op = "::mlir::func::FuncOp">
+    : Pass<flag, op> {
+  let dependentDialects = ["::pantile::kernel::KernelDialect"];
+}
+
+def ApplyDirectivesPass
+    : Kernel_Pass<"kernel-apply-directives", "::mlir::ModuleOp"> {
+  let summary = "Attach the user's schedule to the ops that it selects";
+  let description = [{
+    Checks each `nn.directive` for `target` and records it as a
+    `kernel.request`. A selector picks the ops whose path, or a leading part of
+    it, matches. Of those, a directive applies to the ones that have the loops
+    it names, and it is an error if there are none. Later directives win. All
+    directives are removed, those of other targets too.
+  }];
+  let options = [Option<"target", "target", "std::string", [{"cpu"}],
+                        "The target whose directives apply">];
+}
+
+def ExpandWinogradPass : Kernel_Pass<"kernel-expand-winograd"> {
+  let summary = "Rewrite convolutions that are planned for Winograd's algorithm";
+  let description = [{
+    A convolution with a `kernel.to_winograd` form becomes an input transform, a
+    batch of matrix products with the transformed filter, and an output
+    transform. It must have stride 1, dilation 1 and one group.
+  }];
+}
+
+def AssignLayoutsPass : Kernel_Pass<"kernel-assign-layouts"> {
+  let summary = "Choose where every tensor lies in memory";
+  let description = [{
+    An op with a register tile gets its vector loop innermost. Other ops follow
+    their largest operand, so a layout spreads through the graph and copies
+    remain only where two layouts meet. Views become strides. Each weight is
+    copied into the order in which its user reads it, and each result into
+    row-major order.
+  }];
+  let options = [Option<"rowMajor", "row-major", "bool", "false",
+                        "Keep every tensor that has memory of its own row-major">];
+}
+
+def HoistWeightsPass : Kernel_Pass<"kernel-hoist-weights", "::mlir::ModuleOp"> {
+  let summary = "Move all that depends only on weights into `@prepare`";
+  let description = [{
+    Runs after layout assignment, so packing moves too. `@prepare` takes each
+    parameter and constant as an argument. Its results, in the order of their
+    first use, become extra arguments of the model.
+  }];
+}
+
+def FuseElementwisePass : Kernel_Pass<"kernel-fuse-elementwise"> {
+  let summary = "Merge elementwise ops into their consumers";
+  let description = [{
+    An elementwise op joins the body of its only consumer when no element would
+    be computed twice and both have their vectors along the same dimension.
+  }];
+}
+
+def TilePass : Kernel_Pass<"kernel-tile"> {
+  let summary = "Tile the ops that carry a tiling";
+  let description = [{
+    Builds the loops of `kernel.tasks` around a kernel's root, and those of
+    `kernel.tiles` around a reduction. Such a reduction first moves into the
+    task loops, since loops cannot be fused into loops later.
+  }];
+  let dependentDialects = ["::mlir::scf::SCFDialect"];
+}
+
+def FuseProducersPass : Kernel_Pass<"kernel-fuse-producers"> {
+  let summary = "Compute producers inside the task loops of their consumers";
+  let description = [{
+    Each op then computes only the slice that one task needs, padding included.
+    A slice that does not change with an inner loop is computed outside it.
+  }];
+}
+
+def LowerToLoopsPass : Kernel_Pass<"kernel-lower-to-loops"> {
+  let summary = "Turn kernels into plain scalar loops";
+  let description = [{
+    This is `-O0`. It uses only upstream bufferization and loop lowering, so it
+    shares no code with the generators that it is the oracle for.
+  }];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+#endif // PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_TD

@@ -1,0 +1,4 @@
+add_pantile_library(PantileNNToLinalg
+  KernelBuilder.cpp
+  NNToLinalg.cpp
+  LINK PantileKernel PantileSupport)

@@ -1,0 +1,252 @@
+//===- ApplyDirectives.cpp - Attach the user's schedule to ops ------------===//
+//
+// A directive that selects nothing or names no loop is an error that lists the
+// legal choices, since a schedule that is silently ignored teaches nothing.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Support/Text.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace pantile::kernel {
+#define GEN_PASS_DEF_APPLYDIRECTIVESPASS
+#include "pantile/Dialect/Kernel/Transforms/Passes.h.inc"
+} // namespace pantile::kernel
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::kernel;
+
+namespace {
+/// The fields of a `RequestAttr`, while they change.
+struct Request {
+  explicit Request(Operation *op) : op(op) {
+    if (RequestAttr old = kRequest.get(op))
+      std::tie(tile, order, unroll, vector, winograd, fuse) =
+          std::tuple(old.getTile(), old.getOrder(), old.getUnroll(),
+                     old.getVector(), old.getWinograd(), old.getFuse());
+  }
+  void record(Location source) const {
+    kRequest.set(op, RequestAttr::get(op->getContext(), tile, order, unroll,
+                                      vector, winograd, fuse, source));
+  }
+
+  Operation *op;
+  DenseI64ArrayAttr tile, order, unroll;
+  int64_t vector = -1, winograd = -1, fuse = -1;
+};
+
+class Directive {
+public:
+  Directive(nn::DirectiveOp op, ArrayRef<nn::LoopNestOpInterface> selected)
+      : op(op), selected(selected),
+        names(llvm::to_vector(op.getNames().getAsValueRange<StringAttr>())) {}
+
+  LogicalResult apply();
+
+private:
+  LogicalResult applyToLoops(ArrayRef<StringRef> loops,
+                             function_ref<void(Request &, ArrayRef<int64_t>,
+                                               size_t)>
+                                 update);
+  LogicalResult applyFactors(DenseI64ArrayAttr Request::*field);
+  LogicalResult applyOrder();
+  LogicalResult applyLayout();
+  LogicalResult applyAlgorithm();
+  LogicalResult applyFuse();
+  /// Checks that the only argument is one of `choices`.
+  LogicalResult expectOneOf(ArrayRef<StringRef> choices);
+  InFlightDiagnostic error() { return emitError(op.getLoc()); }
+
+  nn::DirectiveOp op;
+  ArrayRef<nn::LoopNestOpInterface> selected;
+  SmallVector<StringRef> names;
+};
+} // namespace
+
+/// Calls `update` with the positions of `loops`, and the number of all loops,
+/// for each selected op that has them.
+LogicalResult Directive::applyToLoops(
+    ArrayRef<StringRef> loops,
+    function_ref<void(Request &, ArrayRef<int64_t>, size_t)> update) {
+  if (loops.empty() || llvm::is_contained(loops, ""))
+    return error() << "'" << op.getKind() << "' needs the names of loops";
+  llvm::StringSet<> seen;
+  for (StringRef loop : loops)
+    if (!seen.insert(loop).second)
+      return error() << "loop '" << loop << "' is named twice";
+
+  bool applied = false;
+  SmallVector<std::string> longest;
+  for (nn::LoopNestOpInterface target : selected) {
+    auto own = llvm::map_to_vector(target.getLoopNest().loops,
+                                   [](const nn::Loop &l) { return l.name; });
+    auto positions = llvm::map_to_vector(loops, [&](StringRef loop) -> int64_t {
+      return llvm::find(own, loop) - own.begin();
+    });
+    if (own.size() > longest.size())
+      longest = own;
+    if (llvm::is_contained(positions, std::ssize(own)))
+      continue;
+    Request request(target);
+    update(request, positions, own.size());
+    request.record(op.getLoc());
+    applied = true;
+  }
+  if (applied)
+    return success();
+  const StringRef *missing = llvm::find_if(
+      loops, [&](StringRef loop) { return !llvm::is_contained(longest, loop); });
+  return error() << "'" << op.getSelector() << "' has no loop '" << *missing
+                 << "'; its loops are " << llvm::join(longest, ", ");
+}
+
+LogicalResult Directive::applyFactors(DenseI64ArrayAttr Request::*field) {
+  for (auto [name, factor] : llvm::zip(names, op.getValues()))
+    if (factor < 1)
+      return error() << "'" << op.getKind() << "' needs a positive factor for '"
+                     << name << "'";
+  return applyToLoops(names, [&](Request &request, ArrayRef<int64_t> positions,
+                                 size_t count) {
+    SmallVector<int64_t> factors(count, 0);
+    if (request.*field)
+      factors.assign((request.*field).asArrayRef());
+    for (auto [position, factor] : llvm::zip(positions, op.getValues()))
+      factors[position] = factor;
+    request.*field = DenseI64ArrayAttr::get(op.getContext(), factors);
+  });
+}
+
+LogicalResult Directive::applyOrder() {
+  if (llvm::any_of(op.getValues(), [](int64_t value) { return value != 0; }))
+    return error() << "'order' takes only the names of loops";
+  return applyToLoops(
+      names, [&](Request &request, ArrayRef<int64_t> positions, size_t) {
+        request.order = DenseI64ArrayAttr::get(op.getContext(), positions);
+      });
+}
+
+LogicalResult Directive::applyLayout() {
+  if (names.size() != 1)
+    return error() << "'layout' takes channels_last, channels_first, or the "
+                      "loop to put innermost";
+  StringRef loop = names[0] == "channels_last"    ? "out_channel"
+                   : names[0] == "channels_first" ? "col"
+                                                  : names[0];
+  return applyToLoops(loop, [](Request &request, ArrayRef<int64_t> positions,
+                               size_t) { request.vector = positions[0]; });
+}
+
+LogicalResult Directive::expectOneOf(ArrayRef<StringRef> choices) {
+  if (names.size() == 1 && llvm::is_contained(choices, names[0]))
+    return success();
+  return error() << "'" << op.getKind() << "' takes one of "
+                 << llvm::join(choices, ", ");
+}
+
+LogicalResult Directive::applyAlgorithm() {
+  if (failed(expectOneOf({"direct", "winograd"})))
+    return failure();
+  int64_t tile = names[0] == "direct" ? 0 : std::max<int64_t>(op.getValues()[0], 1);
+  bool applied = false;
+  for (Operation *target : selected) {
+    auto conv = dyn_cast<nn::ConvOp>(target);
+    if (!conv)
+      continue;
+    ArrayRef<int64_t> taps = conv.getFilter().getType().getShape().drop_front(2);
+    if (tile > 0 && !admitsWinograd(conv))
+      return error() << "Winograd's algorithm needs an f32 convolution in two "
+                        "dimensions with stride 1, dilation 1, one group and "
+                        "at most 7 taps, which '"
+                     << nn::getPath(conv) << "' is not";
+    int64_t largest = WinogradAttr::kMaxPoints + 1 - *llvm::max_element(taps);
+    if (tile > 1 && tile > largest)
+      return error() << "the largest Winograd tile for '" << nn::getPath(conv)
+                     << "' is " << largest;
+    Request request(conv);
+    request.winograd = tile;
+    request.record(op.getLoc());
+    applied = true;
+  }
+  if (!applied)
+    return error() << "'" << op.getSelector() << "' selects no convolution";
+  return success();
+}
+
+LogicalResult Directive::applyFuse() {
+  if (failed(expectOneOf({"producers", "none"})))
+    return failure();
+  for (Operation *target : selected) {
+    Request request(target);
+    request.fuse = names[0] == "producers";
+    request.record(op.getLoc());
+  }
+  return success();
+}
+
+LogicalResult Directive::apply() {
+  StringRef kind = op.getKind();
+  if (kind == "tile")
+    return applyFactors(&Request::tile);
+  if (kind == "unroll")
+    return applyFactors(&Request::unroll);
+  if (kind == "order")
+    return applyOrder();
+  if (kind == "layout")
+    return applyLayout();
+  if (kind == "algorithm")
+    return applyAlgorithm();
+  if (kind == "fuse")
+    return applyFuse();
+  if (kind == "precision")
+    return expectOneOf({"f32"});
+  return error() << "'" << kind << "' does not apply to the " << op.getTarget()
+                 << " target";
+}
+
+/// Whether `selector` matches `path` or a part of it that ends before a dot.
+static bool selects(StringRef selector, StringRef path) {
+  return matchesGlob(selector, path) ||
+         matchesGlob((selector + ".*").str(), path);
+}
+
+static LogicalResult apply(nn::DirectiveOp directive,
+                           ArrayRef<nn::LoopNestOpInterface> layers) {
+  auto selected = llvm::filter_to_vector(layers, [&](Operation *op) {
+    return selects(directive.getSelector(), nn::getPath(op));
+  });
+  if (!selected.empty())
+    return Directive(directive, selected).apply();
+  InFlightDiagnostic error = emitError(directive.getLoc())
+                             << "'" << directive.getSelector()
+                             << "' matches no layer";
+  auto paths =
+      llvm::map_to_vector(layers, [](Operation *op) { return nn::getPath(op); });
+  if (auto nearest = findNearest(directive.getSelector(), paths))
+    error << "; did you mean '" << *nearest << "'?";
+  return error;
+}
+
+namespace {
+struct ApplyDirectivesPass final
+    : kernel::impl::ApplyDirectivesPassBase<ApplyDirectivesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    nn::Constness constness;
+    SmallVector<nn::LoopNestOpInterface> layers;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (auto op : function.getOps<nn::LoopNestOpInterface>())
+        if (!constness.isConstant(op->getResult(0)))
+          layers.push_back(op);
+    for (auto directive :
+         llvm::make_early_inc_range(getOperation().getOps<nn::DirectiveOp>())) {
+      if (directive.getTarget() == target && failed(apply(directive, layers)))
+        return signalPassFailure();
+      directive.erase();
+    }
+  }
+};
+} // namespace

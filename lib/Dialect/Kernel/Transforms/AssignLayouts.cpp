@@ -1,0 +1,312 @@
+//===- AssignLayouts.cpp - Choose where every tensor lies in memory -------===//
+//
+// One walk in graph order is enough: an op that cares about layout says so
+// through its register tile, and reads a scalar operand in any layout.
+//
+//===----------------------------------------------------------------------===//
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "pantile/Dialect/Kernel/IR/Accesses.h"
+#include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/IR/Constness.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace pantile::kernel {
+#define GEN_PASS_DEF_ASSIGNLAYOUTSPASS
+#include "pantile/Dialect/Kernel/Transforms/Passes.h.inc"
+} // namespace pantile::kernel
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::kernel;
+
+using Order = SmallVector<int64_t>;
+
+static Order getOrder(Value value) {
+  return getLayout(value).getOrder(nn::getShape(value));
+}
+
+static void moveInnermost(Order &order, int64_t dim) {
+  llvm::erase(order, dim);
+  order.push_back(dim);
+}
+
+/// Strides come from the bounds of dynamic sizes, so that they are constants.
+static LayoutAttr getBoundedLayout(Value value, ArrayRef<int64_t> order = {}) {
+  SmallVector<int64_t> bounds = nn::getMaxShape(nn::getShape(value));
+  return getDenseLayout(value.getContext(), nn::Shape(bounds.begin(), bounds.end()),
+                        order);
+}
+
+namespace {
+/// How an op walks its loops, as far as layout cares.
+struct Traversal {
+  /// All loops, outermost first.
+  Order loops;
+  /// The loop that vectors run along, or -1.
+  int64_t vector = -1;
+  /// Weights are packed in blocks of this many, padded to whole vectors.
+  int64_t block = 0, lanes = 1;
+};
+
+class LayoutAssigner {
+public:
+  LayoutAssigner(MLIRContext *context, bool rowMajor)
+      : builder(context), rowMajor(rowMajor) {}
+
+  void visit(Operation *op);
+
+private:
+  void visitLoopNest(nn::LoopNestOpInterface op);
+  void visitView(nn::ViewOpInterface op);
+  void visitConcat(nn::ConcatOp op);
+  void visitResult(OpOperand &result);
+
+  Traversal getTraversal(Operation *op, const nn::LoopNest &nest);
+  OpOperand *findLeader(Operation *op, const nn::LoopNest &nest);
+  /// Whether the operand is computed at compile time and read at run time.
+  bool isWeight(OpOperand &operand);
+  Value copy(Value value, LayoutAttr layout, Location location);
+  /// Replaces the operand by a copy, shared with other users that want it.
+  void convert(OpOperand &operand, LayoutAttr layout);
+  Value makeContiguous(Value value, ArrayRef<int64_t> order);
+
+  OpBuilder builder;
+  bool rowMajor;
+  nn::Constness constness;
+  DenseMap<std::pair<Value, LayoutAttr>, Value> conversions;
+};
+} // namespace
+
+bool LayoutAssigner::isWeight(OpOperand &operand) {
+  Operation *user = operand.getOwner();
+  return constness.isConstant(operand.get()) &&
+         (user->getNumResults() == 0 || !constness.isConstant(user->getResult(0)));
+}
+
+Value LayoutAssigner::copy(Value value, LayoutAttr layout, Location location) {
+  auto op = nn::CopyOp::create(builder, location, value.getType(), value);
+  kLayout.set(op, layout);
+  return op;
+}
+
+void LayoutAssigner::convert(OpOperand &operand, LayoutAttr layout) {
+  Value &converted = conversions[{operand.get(), layout}];
+  if (!converted)
+    converted = copy(operand.get(), layout, operand.getOwner()->getLoc());
+  operand.set(converted);
+}
+
+/// The operand whose layout an op follows: the largest that changes from run to
+/// run, and of those one that an op has laid out.
+OpOperand *LayoutAssigner::findLeader(Operation *op, const nn::LoopNest &nest) {
+  OpOperand *leader = nullptr;
+  auto rank = [&](OpOperand &operand) {
+    Value value = operand.get();
+    return std::tuple(!isWeight(operand),
+                      nn::getProduct(nn::getShape(value)).getMax(),
+                      isa<OpResult>(value));
+  };
+  for (OpOperand &operand : op->getOpOperands())
+    if (!isInlinedConstant(nest, operand) &&
+        (!leader || rank(operand) > rank(*leader)))
+      leader = &operand;
+  return leader;
+}
+
+Traversal LayoutAssigner::getTraversal(Operation *op, const nn::LoopNest &nest) {
+  if (RegistersAttr registers = kRegisters.get(op))
+    return {Order(registers.getOrder().asArrayRef()), registers.getVector(),
+            registers.getBlock(), registers.getLanes()};
+
+  Traversal traversal{llvm::to_vector(llvm::seq<int64_t>(nest.loops.size()))};
+  OpOperand *leader = rowMajor ? nullptr : findLeader(op, nest);
+  if (!leader)
+    return traversal;
+  AffineMap map = nest.accesses[leader->getOperandNumber()].map;
+  Order order = getOrder(leader->get());
+  if (!map && order.size() == nest.rank)
+    map = AffineMap::getMultiDimIdentityMap(nest.rank, op->getContext());
+  // An operand that is broadcast says too little about the result.
+  bool coversResult =
+      map && llvm::all_of(llvm::seq(nest.rank), [&](unsigned loop) {
+        return nest.loops[loop].size == 1 || map.isFunctionOfDim(loop);
+      });
+  if (coversResult)
+    for (int64_t dim : order)
+      for (unsigned loop : llvm::seq(nest.loops.size()))
+        if (map.getResult(dim).isFunctionOfDim(loop))
+          moveInnermost(traversal.loops, loop);
+
+  traversal.vector = coversResult ? getInnermostLoop(nest, *leader) : -1;
+  if (traversal.vector < 0)
+    for (int64_t loop : traversal.loops)
+      if (!nest.isReduction(loop) && nest.loops[loop].size != 1)
+        traversal.vector = loop;
+  if (RequestAttr request = kRequest.get(op); request && request.getVector() >= 0)
+    traversal.vector = request.getVector();
+  return traversal;
+}
+
+/// The dimension of an operand that the vector loop moves along, or -1.
+static int64_t findVectorDim(AffineMap map, const Traversal &traversal) {
+  if (map && traversal.vector >= 0)
+    for (int64_t dim : llvm::reverse(llvm::seq<int64_t>(map.getNumResults())))
+      if (map.getResult(dim).isFunctionOfDim(traversal.vector))
+        return dim;
+  return -1;
+}
+
+/// The layout that puts a weight's elements in the order they are read.
+static LayoutAttr getPackedLayout(Value weight, const nn::Access &access,
+                                  const Traversal &traversal) {
+  AffineMap map = access.map;
+  if (!map)
+    return getBoundedLayout(weight);
+  auto order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
+  for (int64_t loop : traversal.loops)
+    for (unsigned dim : llvm::seq(map.getNumResults()))
+      if (map.getResult(dim).isFunctionOfDim(loop))
+        moveInnermost(order, dim);
+  int64_t vectorDim = findVectorDim(map, traversal);
+  if (vectorDim < 0)
+    return getBoundedLayout(weight, order);
+  moveInnermost(order, vectorDim);
+  if (traversal.block == 0 || access.isPadded() ||
+      !isa<AffineDimExpr>(map.getResult(vectorDim)))
+    return getBoundedLayout(weight, order);
+
+  nn::Shape panel = nn::getShape(weight);
+  panel[vectorDim] = llvm::alignTo(traversal.block, traversal.lanes);
+  LayoutAttr dense = getDenseLayout(weight.getContext(), panel, order);
+  return LayoutAttr::get(weight.getContext(), 0, dense.getSteps(), vectorDim,
+                         traversal.block, nn::getProduct(panel).getStatic());
+}
+
+void LayoutAssigner::visitLoopNest(nn::LoopNestOpInterface op) {
+  nn::LoopNest nest = op.getLoopNest();
+  Traversal traversal = getTraversal(op, nest);
+  for (OpOperand &operand : op->getOpOperands()) {
+    const nn::Access &access = nest.accesses[operand.getOperandNumber()];
+    if (isInlinedConstant(nest, operand))
+      continue;
+    if (isWeight(operand) || nn::getSplat(operand.get())) {
+      convert(operand, rowMajor
+                           ? getBoundedLayout(operand.get())
+                           : getPackedLayout(operand.get(), access, traversal));
+      continue;
+    }
+    // Vector loads reach elements that are close, and a copy transposes best.
+    int64_t dim = findVectorDim(access.map, traversal);
+    if (dim < 0 || isa<nn::CopyOp>(op) || dim == getInnermostDim(operand.get()) ||
+        nn::getShape(operand.get())[dim] == 1 ||
+        getLayout(operand.get()).getSteps()[dim] == 0)
+      continue;
+    Order order = getOrder(operand.get());
+    moveInnermost(order, dim);
+    convert(operand, getBoundedLayout(operand.get(), order));
+  }
+
+  Order order = llvm::to_vector(llvm::seq<int64_t>(nest.rank));
+  if (!kRegisters.get(op))
+    order = llvm::filter_to_vector(
+        traversal.loops, [&](int64_t loop) { return !nest.isReduction(loop); });
+  if (traversal.vector >= 0 && !nest.isReduction(traversal.vector))
+    moveInnermost(order, traversal.vector);
+  kLayout.set(op, getBoundedLayout(op->getResult(0), order));
+}
+
+/// Gives `value` without gaps and with its dimensions in `order`. The copy goes
+/// before any transposition, where it can join the kernel that computes it.
+Value LayoutAssigner::makeContiguous(Value value, ArrayRef<int64_t> order) {
+  LayoutAttr layout =
+      getDenseLayout(value.getContext(), nn::getShape(value), order);
+  auto transpose = value.getDefiningOp<nn::TransposeOp>();
+  if (!transpose)
+    return copy(value, layout, value.getLoc());
+  Value input = makeContiguous(
+      transpose.getInput(), applyPermutation(transpose.getPermutation(), order));
+  auto view = nn::TransposeOp::create(builder, value.getLoc(), value.getType(),
+                                      input, transpose.getPermutation());
+  kLayout.set(view, layout);
+  return view;
+}
+
+void LayoutAssigner::visitView(nn::ViewOpInterface op) {
+  if (nn::getSplat(op->getResult(0)))
+    return kLayout.set(op, getBoundedLayout(op->getResult(0)));
+  OpOperand &input = op->getOpOperand(0);
+  if (isWeight(input))
+    convert(input, getBoundedLayout(input.get()));
+  auto strides = op.getViewStrides(getLayout(input.get()).getStrides());
+  if (!strides) {
+    auto rank = cast<ShapedType>(input.get().getType()).getRank();
+    input.set(makeContiguous(input.get(), llvm::to_vector(llvm::seq(rank))));
+    strides = op.getViewStrides(getLayout(input.get()).getStrides());
+  }
+  kLayout.set(op, LayoutAttr::get(op.getContext(), *strides));
+}
+
+void LayoutAssigner::visitConcat(nn::ConcatOp op) {
+  auto leader = llvm::max_element(op.getInputs(), [&](Value a, Value b) {
+    return std::pair(!constness.isConstant(a), nn::getMaxBytes(a.getType())) <
+           std::pair(!constness.isConstant(b), nn::getMaxBytes(b.getType()));
+  });
+  // Where a part has size 1 its own order says nothing.
+  bool follows = !rowMajor && nn::getShape(*leader)[op.getAxis()] != 1;
+  Order order = follows ? getOrder(*leader) : Order();
+  LayoutAttr whole = getBoundedLayout(op, order);
+  kLayout.set(op, whole);
+  nn::Strides place = whole.getStrides();
+  for (OpOperand &part : op->getOpOperands()) {
+    if (isWeight(part) && !nn::getSplat(part.get()))
+      convert(part, getBoundedLayout(part.get(), order));
+    part.set(copy(part.get(), LayoutAttr::get(op.getContext(), place),
+                  op.getLoc()));
+    place.offset = place.offset + nn::getShape(part.get())[op.getAxis()] *
+                                      place.steps[op.getAxis()];
+  }
+}
+
+void LayoutAssigner::visitResult(OpOperand &result) {
+  if (isWeight(result) && !nn::getSplat(result.get()))
+    convert(result, getBoundedLayout(result.get()));
+  Value value = result.get();
+  result.set(copy(value, getDenseLayout(value.getContext(), nn::getShape(value)),
+                  value.getLoc()));
+}
+
+void LayoutAssigner::visit(Operation *op) {
+  builder.setInsertionPoint(op);
+  TypeSwitch<Operation *>(op)
+      .Case<nn::ParamOp, nn::ConstantOp>(
+          [&](auto source) { kLayout.set(op, getBoundedLayout(source)); })
+      .Case([&](nn::LoopNestOpInterface nest) { visitLoopNest(nest); })
+      .Case([&](nn::ViewOpInterface view) { visitView(view); })
+      .Case([&](nn::ConcatOp concat) { visitConcat(concat); })
+      .Case([&](nn::CheckOp check) {
+        if (isWeight(check.getConditionMutable()))
+          convert(check.getConditionMutable(),
+                  getBoundedLayout(check.getCondition()));
+      })
+      .Case([&](func::ReturnOp) {
+        for (OpOperand &result : op->getOpOperands())
+          visitResult(result);
+      });
+}
+
+namespace {
+struct AssignLayoutsPass final
+    : kernel::impl::AssignLayoutsPassBase<AssignLayoutsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Block &body = getOperation().front();
+    LayoutAssigner assigner(&getContext(), rowMajor);
+    for (Operation &op : body)
+      assigner.visit(&op);
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+      if (isOpTriviallyDead(&op))
+        op.erase();
+  }
+};
+} // namespace

@@ -1,0 +1,11 @@
+add_pantile_library(PantileKernelTransforms
+  ApplyDirectives.cpp
+  AssignLayouts.cpp
+  ExpandWinograd.cpp
+  FuseElementwise.cpp
+  FuseProducers.cpp
+  HoistWeights.cpp
+  LowerToLoops.cpp
+  Slices.cpp
+  Tile.cpp
+  LINK PantileKernel PantileSupport)

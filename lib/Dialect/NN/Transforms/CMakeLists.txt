@@ -1,0 +1,5 @@
+add_pantile_library(PantileNNTransforms
+  Decompose.cpp
+  FoldScales.cpp
+  Simplify.cpp
+  LINK PantileNN)
