@@ -9,3 +9,4 @@ pantile_dialect(Dialect/Kernel/IR/KernelOps.td Kernel kernel)
 pantile_tablegen(Dialect/Kernel/Transforms/Passes.td Passes.h.inc -gen-pass-decls -name Kernel)
 
 pantile_tablegen(Conversion/Passes.td Passes.h.inc -gen-pass-decls -name Conversion)
+pantile_tablegen(Target/CPU/Passes.td Passes.h.inc -gen-pass-decls -name CPU)

@@ -19,18 +19,6 @@ using namespace mlir;
 using namespace pantile;
 using namespace pantile::kernel;
 
-/// The last op outside the loops that a task takes a slice of.
-static Operation *findSlicedProducer(func::FuncOp function) {
-  for (Operation &op : llvm::reverse(function.front()))
-    if (isa<linalg::LinalgOp, tensor::PadOp>(op) && !op.use_empty() &&
-        llvm::all_of(op.getUsers(), [](Operation *user) {
-          return isa<tensor::ExtractSliceOp>(user) &&
-                 kParallel.get(user->getParentOp());
-        }))
-      return &op;
-  return nullptr;
-}
-
 /// Moves each op out of a task loop that it does not change with.
 static void hoistInvariants(scf::ForOp loop) {
   moveLoopInvariantCode(
@@ -48,11 +36,8 @@ struct FuseProducersPass final
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     IRRewriter rewriter(&getContext());
-    // Consumers go first, so that each producer sees all its slices at once.
-    while (Operation *producer = findSlicedProducer(function)) {
-      computeSlices(rewriter, producer);
-      simplifySlices(function);
-    }
+    while (fuseLastProducer(rewriter, function))
+      ;
     function.walk([](scf::ForOp loop) {
       if (kParallel.get(loop))
         hoistInvariants(loop);

@@ -8,6 +8,7 @@
 
 #include "Slices.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
@@ -59,26 +60,33 @@ static Value slicePad(OpBuilder &builder, tensor::PadOp pad,
   return sliced;
 }
 
-SmallVector<Operation *> kernel::computeSlices(RewriterBase &rewriter,
-                                               Operation *producer) {
-  SmallVector<Operation *> computed;
-  for (Operation *user : llvm::to_vector(producer->getUsers())) {
-    auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
-    if (!slice)
+static void computeSlice(RewriterBase &rewriter, Operation *producer,
+                         tensor::ExtractSliceOp slice) {
+  rewriter.setInsertionPoint(slice);
+  auto pad = dyn_cast<tensor::PadOp>(producer);
+  Value value = pad ? slicePad(rewriter, pad, slice)
+                    : tensor::replaceExtractSliceWithTiledProducer(
+                          rewriter, slice, producer->getResult(0))
+                          ->tiledValues.front();
+  if (value.getType() != slice.getType())
+    value = tensor::CastOp::create(rewriter, slice.getLoc(), slice.getType(), value);
+  rewriter.replaceOp(slice, value);
+}
+
+bool kernel::fuseLastProducer(RewriterBase &rewriter, func::FuncOp function) {
+  auto isTaskSlice = [](Operation *user) {
+    return isa<tensor::ExtractSliceOp>(user) && kParallel.get(user->getParentOp());
+  };
+  for (Operation &op : llvm::reverse(function.front())) {
+    if (!isa<linalg::LinalgOp, tensor::PadOp>(op) || op.use_empty() ||
+        !llvm::all_of(op.getUsers(), isTaskSlice))
       continue;
-    rewriter.setInsertionPoint(slice);
-    auto pad = dyn_cast<tensor::PadOp>(producer);
-    Value value = pad ? slicePad(rewriter, pad, slice)
-                      : tensor::replaceExtractSliceWithTiledProducer(
-                            rewriter, slice, producer->getResult(0))
-                            ->tiledValues.front();
-    computed.push_back(value.getDefiningOp());
-    if (value.getType() != slice.getType())
-      value = tensor::CastOp::create(rewriter, slice.getLoc(), slice.getType(),
-                                     value);
-    rewriter.replaceOp(slice, value);
+    for (Operation *user : llvm::to_vector(op.getUsers()))
+      computeSlice(rewriter, &op, cast<tensor::ExtractSliceOp>(user));
+    simplifySlices(function);
+    return true;
   }
-  return computed;
+  return false;
 }
 
 void kernel::simplifySlices(func::FuncOp function) {

@@ -12,10 +12,10 @@
 
 namespace pantile::kernel {
 
-/// Replaces each slice of `producer`, a linalg op or a pad, by an op of the same
-/// kind that computes just that slice. Returns the new ops.
-llvm::SmallVector<mlir::Operation *> computeSlices(mlir::RewriterBase &rewriter,
-                                                   mlir::Operation *producer);
+/// Finds the last op outside the task loops that only tasks take slices of, and
+/// replaces each slice by an op that computes just that. Returns false if there
+/// is none. Going backwards lets each producer see all its slices at once.
+bool fuseLastProducer(mlir::RewriterBase &rewriter, mlir::func::FuncOp function);
 
 /// Simplifies the index arithmetic and slices that tiling leaves, so that equal
 /// slices are one op, and removes what is dead.

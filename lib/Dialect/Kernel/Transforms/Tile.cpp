@@ -74,9 +74,12 @@ struct TilePass final : kernel::impl::TilePassBase<TilePass> {
     for (Operation *op : findOps(function, kTasks))
       if (failed(tile(rewriter, op, kTasks)))
         return signalPassFailure();
-    for (Operation *op : findOps(function, kTiles))
-      computeSlices(rewriter, op);
     simplifySlices(function);
+    // Loops cannot move into other loops later, so these ops go first.
+    while (llvm::any_of(findOps(function, kTiles),
+                        [&](Operation *op) { return op->getParentOp() == function; }) &&
+           fuseLastProducer(rewriter, function))
+      ;
     for (Operation *op : findOps(function, kTiles))
       if (failed(tile(rewriter, op, kTiles)))
         return signalPassFailure();

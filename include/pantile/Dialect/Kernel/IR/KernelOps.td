@@ -82,13 +82,13 @@ def Kernel_RegistersAttr : Kernel_Attr<"Registers", "registers"> {
     The register tile is `height` rows of `vectors` vectors with `lanes` lanes
     each. The lanes run along the loop `vector` (-1 for none), and the rows
     along the loops `rows`, taken as one. `order` nests the loops, outermost
-    first, and each reduction loop in `unrolled` is written out. Weights are
+    first, and `unroll` has a factor for each reduction loop. Weights are
     packed in blocks of `block` along the vector loop, and with `prefetch` the
     next block is fetched while this one is in use.
   }];
   let parameters = (ins "int64_t":$vector, "int64_t":$lanes,
                         "int64_t":$vectors, Ints:$rows, "int64_t":$height,
-                        Ints:$order, Ints:$unrolled, IntOr<"0">:$block,
+                        Ints:$order, Ints:$unroll, IntOr<"0">:$block,
                         Flag:$prefetch);
 }
 

@@ -1,0 +1,48 @@
+//===- Machine.h - What the compiler knows of a CPU -------------*- C++ -*-===//
+//
+// Schedules come from these numbers, never from a model's name or shapes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_TARGET_CPU_MACHINE_H
+#define PANTILE_TARGET_CPU_MACHINE_H
+
+#include "llvm/Support/Error.h"
+#include <string>
+
+namespace pantile::cpu {
+
+struct Machine {
+  /// `name` is `native`, or a CPU as LLVM calls it.
+  static llvm::Expected<Machine> get(llvm::StringRef name);
+
+  std::string triple;
+  /// The level of the x86-64 psABI that code may use. A library checks it when
+  /// it is created, so nothing beyond it is ever emitted.
+  int level;
+  /// The CPU that LLVM orders instructions for.
+  std::string tuning;
+
+  /// Lanes of f32 in a vector register, and the number of those registers.
+  int64_t lanes, registers;
+  /// Bytes of cache. L3 is shared.
+  int64_t l1, l2, l3;
+
+  /// Instructions that can start in each cycle.
+  static constexpr double kMultiplies = 2, kLoads = 2, kStores = 1;
+  /// Cycles from one multiply-add to the next on the same sum.
+  static constexpr double kLatency = 4;
+  /// Bytes that one core reads in a cycle.
+  static constexpr double kL2Bandwidth = 36, kL3Bandwidth = 18,
+                          kMemoryBandwidth = 8;
+
+  std::string getArchitecture() const {
+    return "x86-64-v" + std::to_string(level);
+  }
+  /// The bandwidth of the nearest memory that keeps `bytes` between two uses.
+  double getBandwidth(double bytes) const;
+};
+
+} // namespace pantile::cpu
+
+#endif // PANTILE_TARGET_CPU_MACHINE_H

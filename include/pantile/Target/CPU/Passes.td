@@ -1,0 +1,85 @@
+//===- Passes.td - Passes of the CPU back end --------------*- tablegen -*-===//
+
+#ifndef PANTILE_TARGET_CPU_PASSES_TD
+#define PANTILE_TARGET_CPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class CPU_PlanPass<string flag> : Pass<flag, "::mlir::func::FuncOp"> {
+  let options = [Option<"cpu", "cpu", "std::string", [{"x86-64-v4"}],
+                        "The CPU to plan for">];
+  let dependentDialects = ["::pantile::kernel::KernelDialect"];
+}
+
+def PlanAlgorithmsPass : CPU_PlanPass<"cpu-plan-algorithms"> {
+  let summary = "Choose between the direct and Winograd's algorithms";
+  let description = [{
+    Gives a convolution the `kernel.to_winograd` form that is estimated to be
+    fastest, if one beats the direct algorithm. A larger tile multiplies less
+    but has larger weights, so small maps with many channels get small tiles.
+  }];
+}
+
+def PlanRegistersPass : CPU_PlanPass<"cpu-plan-registers"> {
+  let summary = "Choose the register tile of each contraction";
+  let description = [{
+    Tries each loop as the vector loop, with each tile that fits the registers,
+    and records the fastest as `kernel.registers`. Layout follows from it.
+  }];
+}
+
+def PlanKernelsPass : CPU_PlanPass<"cpu-plan-kernels"> {
+  let summary = "Group ops into kernels and choose their tiles";
+  let description = [{
+    Needs layouts. Each reduction takes the elementwise ops after it. Groups
+    then merge, best gain first, for as long as the traffic saved outweighs the
+    work done twice. Each is cut into tasks that fit the cache and can share
+    out among threads. No choice depends on the number of threads, so results do
+    not either.
+  }];
+}
+
+def VectorizePass : Pass<"cpu-vectorize", "::mlir::func::FuncOp"> {
+  let summary = "Generate vector code on buffers for a tiled kernel";
+  let description = [{
+    One generator turns each `linalg.generic` into register tiles, with the
+    elementwise op after a reduction applied before the store. Tensors inside
+    the kernel become scratch memory the size of one tile, and the task loops
+    become one loop that claims tasks.
+  }];
+  let dependentDialects = [
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect",
+    "::pantile::kernel::KernelDialect"
+  ];
+}
+
+def ExpandMathPass : Pass<"cpu-expand-math", "::mlir::func::FuncOp"> {
+  let summary = "Replace math functions by polynomials";
+  let description = [{
+    The output may need only libc, and a call for each lane would be slow.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def PlanArenaPass : Pass<"cpu-plan-arena", "::mlir::func::FuncOp"> {
+  let summary = "Place all the buffers of a function in one";
+  let description = [{
+    Replaces each `memref.alloc` by a view into a new last argument. Between
+    kernels, buffers that are never live together share memory. Inside a kernel
+    the argument is the thread's scratch memory.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def ConvertKernelsToLLVMPass : Pass<"cpu-convert-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower kernels to LLVM functions that the runtime can call";
+  let description = [{
+    Every kernel gets the same signature: its buffers, the dynamic sizes and the
+    runtime's worker. Public functions are erased; they become tables instead.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // PANTILE_TARGET_CPU_PASSES_TD

@@ -1,0 +1,77 @@
+//===- Machine.cpp - What the compiler knows of a CPU ---------------------===//
+//
+// LLVM knows the instructions of each CPU. Cache sizes are measured for the
+// host, and typical of the instruction set for any other.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Target/CPU/Machine.h"
+#include "pantile/Support/Text.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+#include <unistd.h>
+
+using namespace llvm;
+using namespace pantile::cpu;
+
+static StringMap<bool> getFeatures(StringRef cpu) {
+  SmallVector<StringRef> names;
+  X86::getFeaturesForCPU(cpu, names);
+  StringMap<bool> features;
+  for (StringRef name : names) {
+    features[name] = true;
+    X86::updateImpliedFeatures(name, true, features);
+  }
+  return features;
+}
+
+static int getLevel(const StringMap<bool> &features) {
+  auto hasAll = [&](ArrayRef<StringRef> names) {
+    return all_of(names, [&](StringRef name) { return features.lookup(name); });
+  };
+  if (!hasAll({"sse4.2", "popcnt"}))
+    return 1;
+  if (!hasAll({"avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"}))
+    return 2;
+  return hasAll({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}) ? 4
+                                                                             : 3;
+}
+
+Expected<Machine> Machine::get(StringRef name) {
+  bool isHost = name == "native";
+  if (!isHost && X86::parseArchX86(name, /*Only64Bit=*/true) == X86::CK_None) {
+    SmallVector<StringRef> known = {"native"};
+    X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
+    return createStringError("unknown CPU '" + name + "'; try '" +
+                             findNearest(name, known).value_or("x86-64-v3") +
+                             "'");
+  }
+  Machine machine;
+  machine.triple = "x86_64-unknown-linux-gnu";
+  machine.level = getLevel(isHost ? sys::getHostCPUFeatures() : getFeatures(name));
+  if (machine.level < 2)
+    return createStringError("CPU '" + name +
+                             "' lacks SSE4.2; the oldest target is x86-64-v2");
+  machine.tuning = isHost                       ? sys::getHostCPUName()
+                   : name.starts_with("x86-64") ? "generic"
+                                                : name;
+  machine.lanes = int64_t{1} << machine.level;
+  machine.registers = machine.level == 4 ? 32 : 16;
+  auto cache = [&](int query, int64_t typical) -> int64_t {
+    int64_t measured = isHost ? sysconf(query) : 0;
+    return measured > 0 ? measured : typical << 10;
+  };
+  machine.l1 = cache(_SC_LEVEL1_DCACHE_SIZE, 32);
+  machine.l2 = cache(_SC_LEVEL2_CACHE_SIZE, machine.level == 4 ? 1024 : 512);
+  // Other cores, and other guests of the host, take their share of a larger L3.
+  machine.l3 = std::min<int64_t>(cache(_SC_LEVEL3_CACHE_SIZE, 32 << 10), 32 << 20);
+  return machine;
+}
+
+double Machine::getBandwidth(double bytes) const {
+  if (bytes <= 0.6 * static_cast<double>(l2))
+    return kL2Bandwidth;
+  return bytes <= 0.5 * static_cast<double>(l3) ? kL3Bandwidth
+                                                : kMemoryBandwidth;
+}

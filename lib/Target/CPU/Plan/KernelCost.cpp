@@ -1,0 +1,342 @@
+//===- KernelCost.cpp - The time of a group of ops as one kernel ----------===//
+//
+// Slices are derived here as upstream tiling will derive them, so a plan with a
+// finite cost can always be carried out.
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelCost.h"
+#include "mlir/IR/TypeUtilities.h"
+#include <numeric>
+
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::cpu;
+using namespace pantile::kernel;
+
+/// Calling a kernel, claiming a task, and starting and joining threads with
+/// the cache misses that follow.
+static constexpr double kCallCycles = 60, kTaskCycles = 120, kForkCycles = 4000;
+
+static int64_t getElementBytes(Value value) {
+  return nn::getElementBytes(getElementTypeOrSelf(value));
+}
+
+/// Whether the result of `op` stays in registers until its only user takes it.
+static bool staysInRegisters(Operation *op) {
+  auto user = cast<nn::LoopNestOpInterface>(*op->user_begin());
+  return llvm::all_equal(op->getUsers()) &&
+         (isa<nn::MapOp, nn::CastOp>(*user) ||
+          (isa<nn::CopyOp>(*user) &&
+           kRegisters.get(user).getVector() == kRegisters.get(op).getVector()));
+}
+
+KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
+                       double weightBytes)
+    : machine(machine) {
+  for (Operation *op : ops) {
+    nn::LoopNest nest = cast<nn::LoopNestOpInterface>(op).getLoopNest();
+    RegisterTile tile = RegisterTile::get(kRegisters.get(op));
+    bool hasScratch = op != ops.back() && !staysInRegisters(op);
+    Node node{NestCost(op, nest, tile), nest.getBounds(),
+              SmallVector<int64_t>(nest.loops.size(), 1), nest.rank, {},
+              hasScratch ? getElementBytes(op->getResult(0)) : 0};
+    if (tile.vector >= 0)
+      node.granules[tile.vector] = tile.block > 0 ? tile.block : 1;
+
+    for (auto [operand, access] : llvm::zip(op->getOpOperands(), nest.accesses)) {
+      if (isInlinedConstant(nest, operand))
+        continue;
+      Value value = operand.get();
+      Input input{.shape = nn::getMaxShape(nn::getShape(value)),
+                  .padBefore = access.padBefore,
+                  .elementBytes = getElementBytes(value)};
+      if (const auto *found = llvm::find(ops, value.getDefiningOp()); found != ops.end())
+        input.producer = static_cast<int>(found - ops.begin());
+      auto argument = dyn_cast<BlockArgument>(value);
+      input.isWeight = argument && op->getParentOfType<func::FuncOp>().getArgAttr(
+                                       argument.getArgNumber(), kPreparedAttr);
+      // An activation shares the cache with the one that is being written.
+      input.bandwidth = machine.getBandwidth(
+          input.isWeight ? weightBytes
+                         : 2 * static_cast<double>(nn::getMaxBytes(value.getType())));
+      if (isSliceable(nest, operand))
+        for (AffineExpr index : access.map.getResults())
+          input.indices.push_back(*getLinearIndex(index));
+      for (const LinearIndex &index : input.indices)
+        for (Term term : index.terms)
+          node.granules[term.loop] = std::lcm(node.granules[term.loop], term.divisor);
+      node.inputs.push_back(std::move(input));
+    }
+    nodes.push_back(std::move(node));
+  }
+  Value result = ops.back()->getResult(0);
+  memoryOrder = getLayout(result).getOrder(nn::getShape(result));
+  resultElementBytes = getElementBytes(result);
+}
+
+KernelCost::Box KernelCost::getBox(const Node &node, const Input &input) {
+  Box box(input.shape.size());
+  for (auto [dim, range] : llvm::enumerate(box)) {
+    range.size = input.shape[dim];
+    if (input.indices.empty())
+      continue;
+    const LinearIndex &index = input.indices[dim];
+    int64_t before = input.padBefore.empty() ? 0 : input.padBefore[dim];
+    Range slice{index.constant + 1, before};
+    for (Term term : index.terms) {
+      const Range &loop = node.loops[term.loop];
+      slice.size += (loop.size - 1) / term.divisor * term.factor;
+      slice.alignment =
+          std::gcd(slice.alignment, loop.alignment / term.divisor * term.factor);
+      slice.moves |= loop.moves;
+      slice.identity = slice.identity * 31 + loop.identity * term.factor +
+                       (term.divisor - 1) * 7919;
+    }
+    slice.identity += before * 104729 + slice.size * 1299709;
+    if (index.terms.size() == 1 && before == 0 &&
+        slice.size == node.loops[index.terms[0].loop].size)
+      slice.identity = node.loops[index.terms[0].loop].identity;
+    slice.size = std::min(slice.size, range.size);
+    if (slice.moves != 0)
+      range = slice;
+  }
+  return box;
+}
+
+bool KernelCost::propagate(ArrayRef<int64_t> sizes) {
+  for (Node &node : nodes)
+    node.loops.clear();
+  for (auto [dim, size] : llvm::enumerate(sizes)) {
+    bool isCut = size < nodes.back().bounds[dim];
+    nodes.back().loops.push_back(
+        isCut ? Range{size, size, 1U << dim, 2 * dim + 1} : Range{size});
+  }
+  for (Node &node : llvm::reverse(nodes)) {
+    for (int64_t bound : ArrayRef(node.bounds).drop_front(node.rank))
+      node.loops.push_back({bound});
+    for (auto [loop, granule] : llvm::zip(node.loops, node.granules))
+      if (loop.alignment % granule != 0)
+        return false;
+    for (const Input &input : node.inputs) {
+      if (input.producer < 0)
+        continue;
+      Box box = getBox(node, input), &known = nodes[input.producer].loops;
+      // Users that want different slices would each compute their own.
+      if (input.indices.size() != input.shape.size() ||
+          (!known.empty() && !llvm::equal(known, box, [](Range a, Range b) {
+            return a.identity == b.identity && a.size == b.size;
+          })))
+        return false;
+      known = box;
+    }
+  }
+  return true;
+}
+
+double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
+  if (!propagate(sizes))
+    return HUGE_VAL;
+  auto getTrips = [&](int64_t dim) {
+    return static_cast<double>(nodes.back().bounds[dim]) /
+           static_cast<double>(sizes[dim]);
+  };
+  auto getVolume = [](ArrayRef<Range> box) {
+    std::pair<double, unsigned> volume = {1, 0};
+    for (const Range &range : box)
+      volume = {volume.first * static_cast<double>(range.size),
+                volume.second | range.moves};
+    return volume;
+  };
+
+  SmallVector<Stream> streams;
+  SmallVector<double> scratch, copied;
+  for (auto [number, node] : llvm::enumerate(nodes)) {
+    auto [elements, moves] = getVolume(ArrayRef(node.loops).take_front(node.rank));
+    scratch.push_back(elements * static_cast<double>(node.scratchBytes));
+    copied.push_back(0);
+    for (const Input &input : node.inputs) {
+      auto [read, inputMoves] = getVolume(getBox(node, input));
+      if (input.producer >= 0)
+        continue;
+      auto elementBytes = static_cast<double>(input.elementBytes);
+      double whole = static_cast<double>(llvm::product_of(input.shape));
+      if (input.indices.empty())
+        whole = read = std::min(read, elements);
+      streams.push_back({number, read * elementBytes, whole * elementBytes,
+                         input.bandwidth, inputMoves});
+      // Padding copies its operand.
+      if (!input.padBefore.empty())
+        copied.back() += read * elementBytes;
+    }
+    scratch.back() += copied.back();
+    if (&node != &nodes.back())
+      continue;
+    // A write first reads the line, and later writes it back.
+    double whole = static_cast<double>(resultElementBytes) *
+                   static_cast<double>(llvm::product_of(
+                       ArrayRef(node.bounds).take_front(node.rank)));
+    streams.push_back({number, elements * static_cast<double>(resultElementBytes),
+                       whole, machine.getBandwidth(2 * whole) / 1.5, moves});
+  }
+
+  // What passes through the cache in one iteration of each task loop.
+  auto capacity = static_cast<double>(machine.l2);
+  double scratchBytes = llvm::sum_of(scratch);
+  SmallVector<double> touched(order.size() + 1, scratchBytes);
+  for (const Stream &stream : streams) {
+    double bytes = stream.bytes;
+    for (size_t level = order.size() + 1; level-- > 0;) {
+      touched[level] += std::min(bytes, stream.tensorBytes);
+      if (level > 0 && (stream.moves >> order[level - 1] & 1))
+        bytes *= getTrips(order[level - 1]);
+    }
+  }
+  auto getMissRate = [&](double bytes) {
+    return std::clamp(bytes / capacity * 1.6 - 0.9, 0.0, 1.0);
+  };
+  double spilled = getMissRate(
+      scratchBytes + std::min(touched.back() - scratchBytes, 0.25 * capacity));
+
+  double total = 0, repeated = 0;
+  for (auto [number, node] : llvm::enumerate(nodes)) {
+    // A node runs inside the innermost loop that moves it.
+    unsigned moves = getVolume(node.loops).second;
+    size_t depth = order.size();
+    while (depth > 0 && !(moves >> order[depth - 1] & 1))
+      --depth;
+    double runs = 1;
+    for (int64_t dim : order.take_front(depth))
+      runs *= getTrips(dim);
+
+    double memory = runs * 2 * spilled * scratch[number] / Machine::kL3Bandwidth;
+    for (const Stream &stream : streams) {
+      if (stream.node != number)
+        continue;
+      double first = std::min(stream.tensorBytes, runs * stream.bytes);
+      double passes = 1;
+      for (auto [level, dim] : llvm::enumerate(order.take_front(depth)))
+        if (!(stream.moves >> dim & 1))
+          passes *= 1 + (std::ceil(getTrips(dim)) - 1) * getMissRate(touched[level + 1]);
+      memory += first / stream.bandwidth +
+                (passes - 1) * first /
+                    std::min(Machine::kL3Bandwidth, machine.getBandwidth(first));
+    }
+    auto loopSizes = llvm::map_to_vector(node.loops, [](Range r) { return r.size; });
+    // Each block of a contraction's vectors reads the other operand again.
+    int64_t vector = node.cost.getTile().vector, block = node.cost.getTile().block;
+    for (const Input &input : node.inputs) {
+      if (block == 0 || input.isWeight || node.rank == node.bounds.size())
+        continue;
+      double bytes = getVolume(getBox(node, input)).first *
+                     static_cast<double>(input.elementBytes);
+      memory += runs * static_cast<double>((loopSizes[vector] - 1) / block) * bytes *
+                getMissRate(bytes + 0.2 * capacity) / Machine::kL3Bandwidth;
+    }
+    double arithmetic = node.cost.getCycles(loopSizes) + 20 +
+                        (scratch[number] + copied[number]) / (2 * Machine::kL2Bandwidth);
+    double cycles = overlap(runs * arithmetic, memory);
+    total += cycles;
+    if (depth < order.size())
+      repeated += cycles / runs;
+  }
+
+  double tasks = 1, wholeTasks = 1;
+  for (int64_t dim : order) {
+    tasks *= getTrips(dim);
+    wholeTasks *= std::ceil(getTrips(dim));
+  }
+  total += kTaskCycles * (wholeTasks - 1);
+  auto getTime = [&](double threads) {
+    if (order.empty() || threads == 1)
+      return total;
+    double share = std::min((std::ceil(wholeTasks / threads) + 0.1) / tasks, 1.0);
+    return share * total + (1 - share) * repeated + kForkCycles;
+  };
+  // One plan serves any number of threads. Few threads are the common case.
+  return kCallCycles + 0.5 * getTime(1) + getTime(2) + 0.25 * getTime(8);
+}
+
+SmallVector<int64_t> KernelCost::getCandidates(int64_t dim) {
+  // Find the loops that this dimension moves, and what they must start on.
+  const Node &root = nodes.back();
+  SmallVector<int64_t> probe(ArrayRef(root.bounds).take_front(root.rank));
+  int64_t bound = probe[dim], granule = 1;
+  auto isFeasible = [&](int64_t size) {
+    probe[dim] = size;
+    return size >= bound || propagate(probe);
+  };
+  SmallVector<int64_t> divisors;
+  for (const Node &node : nodes)
+    for (int64_t own : node.granules)
+      if (own > 1)
+        divisors.push_back(own);
+  for (size_t count = divisors.size(), i = 0; i < count; ++i)
+    for (size_t j = 0; j < i; ++j)
+      divisors.push_back(std::lcm(divisors[i], divisors[j]));
+  llvm::sort(divisors);
+  if (!isFeasible(1)) {
+    const int64_t *found = llvm::find_if(divisors, isFeasible);
+    granule = found == divisors.end() ? bound : *found;
+  }
+  if (const RegisterTile &tile = root.cost.getTile(); tile.vector == dim)
+    granule = std::lcm(granule, tile.lanes);
+
+  llvm::SmallSetVector<int64_t, 16> sizes;
+  sizes.insert(bound);
+  int64_t granules = llvm::divideCeilSigned(bound, granule);
+  for (int64_t parts = 2; parts < 2 * granules; parts += std::max<int64_t>(parts / 4, 1))
+    sizes.insert(std::min(llvm::divideCeilSigned(granules, parts) * granule, bound));
+  return llvm::to_vector(sizes);
+}
+
+TaskPlan KernelCost::findBestPlan() {
+  const Node &root = nodes.back();
+  SmallVector<int64_t> bounds(ArrayRef(root.bounds).take_front(root.rank));
+  TaskPlan best{{}, bounds, getCycles(bounds, {})};
+  if (best.cycles < kForkCycles || std::isinf(best.cycles))
+    return best;
+  SmallVector<SmallVector<int64_t>> candidates;
+  for (int64_t dim : llvm::seq<int64_t>(root.rank))
+    candidates.push_back(getCandidates(dim));
+
+  // Memory order keeps a thread on the same rows from layer to layer. Putting
+  // one dimension first keeps its weights in cache instead.
+  SmallVector<SmallVector<int64_t>> orders = {memoryOrder};
+  for (const Node &node : nodes) {
+    int64_t vector = node.cost.getTile().vector;
+    if (node.cost.getTile().block == 0 || node.rank != root.rank)
+      continue;
+    for (bool isFirst : {true, false}) {
+      SmallVector<int64_t> order = memoryOrder;
+      llvm::erase(order, vector);
+      order.insert(isFirst ? order.begin() : order.end(), vector);
+      if (!llvm::is_contained(orders, order))
+        orders.push_back(order);
+    }
+  }
+
+  // Descend one dimension at a time, starting from each in turn.
+  for (ArrayRef<int64_t> order : orders) {
+    auto cuttable = llvm::filter_to_vector(
+        order, [&](int64_t dim) { return candidates[dim].size() > 1; });
+    for (size_t first : llvm::seq(cuttable.size())) {
+      TaskPlan plan{{}, bounds};
+      for (size_t turn = first, idle = 0; idle < cuttable.size(); ++turn, ++idle) {
+        int64_t dim = cuttable[turn % cuttable.size()];
+        TaskPlan trial = plan;
+        for (int64_t size : candidates[dim]) {
+          trial.sizes[dim] = size;
+          trial.order = llvm::filter_to_vector(
+              order, [&](int64_t d) { return trial.sizes[d] < bounds[d]; });
+          trial.cycles = getCycles(trial.sizes, trial.order);
+          if (trial.cycles < 0.999 * plan.cycles)
+            std::tie(plan, idle) = std::pair(trial, 0);
+        }
+      }
+      if (plan.cycles < 0.995 * best.cycles)
+        best = plan;
+    }
+  }
+  return best;
+}

@@ -1,0 +1,202 @@
+//===- NestCost.cpp - The time of one loop nest in registers --------------===//
+//
+// A step of a register tile takes as long as the busiest of the multipliers,
+// the load ports and the chain through one accumulator.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planning.h"
+
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::cpu;
+using namespace pantile::kernel;
+
+FailureOr<Machine> cpu::getMachine(Operation *op, StringRef cpu) {
+  llvm::Expected<Machine> machine = Machine::get(cpu);
+  if (!machine)
+    return emitError(op->getLoc(), toString(machine.takeError()));
+  return *machine;
+}
+
+double cpu::getWeightBytes(func::FuncOp model) {
+  double bytes = 0;
+  for (auto param : model.getOps<nn::ParamOp>())
+    bytes += static_cast<double>(nn::getMaxBytes(param.getType()));
+  for (BlockArgument argument : model.getArguments())
+    if (model.getArgAttr(argument.getArgNumber(), kPreparedAttr))
+      bytes += static_cast<double>(nn::getMaxBytes(argument.getType()));
+  return bytes;
+}
+
+int64_t cpu::getLanes(const Machine &machine, int64_t size) {
+  return std::min<int64_t>(machine.lanes,
+                           llvm::PowerOf2Ceil(std::max<int64_t>(size, 1)));
+}
+
+RegisterTile RegisterTile::get(RegistersAttr attribute) {
+  return {attribute.getVector(),
+          attribute.getLanes(),
+          attribute.getVectors(),
+          attribute.getHeight(),
+          attribute.getBlock(),
+          llvm::to_vector(attribute.getRows().asArrayRef()),
+          llvm::to_vector(attribute.getOrder().asArrayRef()),
+          llvm::to_vector(attribute.getUnroll().asArrayRef()),
+          attribute.getPrefetch()};
+}
+
+RegistersAttr RegisterTile::toAttribute(MLIRContext *context) const {
+  auto list = [&](ArrayRef<int64_t> values) {
+    return DenseI64ArrayAttr::get(context, values);
+  };
+  return RegistersAttr::get(context, vector, lanes, vectors, list(rows), height,
+                            list(order), list(unroll), block, prefetch);
+}
+
+double cpu::getTransformCycles(WinogradAttr form) {
+  return 1.5 + 0.25 * static_cast<double>(form.getPoints(0) + form.getPoints(1));
+}
+
+static double countInstructions(Operation *op) {
+  if (auto index = dyn_cast<nn::IndexOp>(op)) {
+    double total = 0;
+    for (Operation &inner : index.getBody().front().without_terminator())
+      total += countInstructions(&inner);
+    return std::max(total, 1.0);
+  }
+  auto map = dyn_cast<nn::MapOp>(op);
+  if (!map)
+    return isa<nn::ConstantOp>(op) ? 0 : 1;
+  nn::Function function = map.getFunction();
+  if (function == nn::Function::Div || function == nn::Function::Sqrt)
+    return 8;
+  bool isPolynomial =
+      (function >= nn::Function::Exp && function <= nn::Function::Sigmoid) ||
+      function == nn::Function::Pow;
+  return isPolynomial ? 24 : 1;
+}
+
+/// What a vector of the operand costs along `loop`, in plain loads, if the
+/// dimension that the loop moves along is contiguous.
+static double countLoads(const nn::LoopNest &nest, OpOperand &operand,
+                         unsigned loop, int64_t lanes) {
+  auto gather = static_cast<double>(2 * lanes);
+  if (!isSliceable(nest, operand))
+    return isa<nn::GatherOp>(operand.getOwner()) ? 1 : gather;
+  double loads = 0;
+  for (AffineExpr index :
+       nest.accesses[operand.getOperandNumber()].map.getResults()) {
+    LinearIndex linear = *getLinearIndex(index);
+    for (Term term : linear.terms) {
+      if (term.loop != loop)
+        continue;
+      int64_t span = (lanes - 1) / term.divisor * term.factor;
+      if (loads > 0 || span >= 2 * lanes)
+        return gather;
+      // A sliding window is not aligned, and so touches two cache lines.
+      loads = term.divisor % lanes == 0       ? 1
+              : term.factor * term.divisor > 1 ? 3
+              : linear.terms.size() > 1        ? 2
+                                               : 1;
+    }
+  }
+  return loads;
+}
+
+NestCost::NestCost(Operation *op, const nn::LoopNest &nest, RegisterTile tile)
+    : tile(tile), rank(nest.rank), instructions(countInstructions(op)) {
+  if (auto input = dyn_cast<WinogradInputOp>(op))
+    transform = getTransformCycles(input.getForm());
+  if (auto output = dyn_cast<WinogradOutputOp>(op)) {
+    WinogradAttr form = output.getForm();
+    transform = getTransformCycles(form) *
+                static_cast<double>(form.getPoints(0) * form.getPoints(1)) /
+                static_cast<double>(form.getTile()[0] * form.getTile()[1]);
+  }
+  for (auto [operand, access] : llvm::zip(op->getOpOperands(), nest.accesses)) {
+    if (isInlinedConstant(nest, operand))
+      continue;
+    bool onLanes = tile.vector >= 0 && access.dependsOn(tile.vector);
+    operands.push_back(
+        {llvm::any_of(tile.rows, [&](int64_t row) { return access.dependsOn(row); }),
+         onLanes, onLanes ? countLoads(nest, operand, tile.vector, tile.lanes) : 1});
+  }
+}
+
+double NestCost::getStepCycles(int64_t height, int64_t vectors) const {
+  double loads = 0, streamed = 0;
+  for (const Operand &operand : operands) {
+    loads += operand.loads * static_cast<double>(
+                                 (operand.changesWithRows ? height : 1) *
+                                 (operand.changesWithLanes ? vectors : 1));
+    // A panel of weights is too large for L1.
+    if (operand.changesWithLanes && !operand.changesWithRows)
+      streamed += static_cast<double>(vectors * tile.lanes * sizeof(float));
+  }
+  double arithmetic = instructions * static_cast<double>(height * vectors) /
+                      Machine::kMultiplies;
+  return std::max({arithmetic, loads / Machine::kLoads,
+                   streamed / Machine::kL2Bandwidth}) +
+         0.04 * loads;
+}
+
+double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
+  double outer = 1, steps = 1;
+  int64_t rows = 1, vectors = 1;
+  for (auto [position, size] : llvm::enumerate(sizes)) {
+    auto loop = static_cast<int64_t>(position);
+    if (loop == tile.vector)
+      vectors = llvm::divideCeilSigned(size, tile.lanes);
+    else if (llvm::is_contained(tile.rows, loop))
+      rows *= size;
+    else
+      (loop < rank ? outer : steps) *= static_cast<double>(size);
+  }
+  if (rows == 0 || vectors == 0)
+    return 0;
+  if (transform > 0)
+    return transform * outer * static_cast<double>(rows * vectors);
+
+  bool reduces = sizes.size() > rank, reducesLanes = tile.vector >= rank;
+  auto getTileCycles = [&](int64_t height, int64_t width) {
+    double step = getStepCycles(height, width);
+    if (!reduces)
+      return step;
+    double finish = reducesLanes ? static_cast<double>(height)
+                                 : static_cast<double>(height * width) / Machine::kStores;
+    return steps * std::max(step, Machine::kLatency) + 0.5 * finish +
+           (reducesLanes ? 0 : 6);
+  };
+  auto getRowCycles = [&](int64_t height) {
+    double cycles = static_cast<double>(vectors / tile.vectors) *
+                    getTileCycles(height, tile.vectors);
+    if (int64_t rest = vectors % tile.vectors)
+      cycles += getTileCycles(height, rest);
+    return cycles + (reducesLanes ? 8 * static_cast<double>(height) : 0);
+  };
+  // The generator shares the rows evenly among the fewest tiles that hold them.
+  int64_t tiles = llvm::divideCeilSigned(rows, tile.height);
+  int64_t taller = rows % tiles;
+  return outer *
+         (static_cast<double>(taller) * getRowCycles(rows / tiles + 1) +
+          static_cast<double>(tiles - taller) * getRowCycles(rows / tiles));
+}
+
+SmallVector<int64_t> cpu::chooseUnrolling(const nn::LoopNest &nest,
+                                          const RegisterTile &tile) {
+  // A short loop costs its overhead and hides what its iterations share.
+  constexpr int64_t kShortLoop = 11, kInstructions = 270;
+  SmallVector<int64_t> unroll(nest.loops.size(), 1);
+  int64_t instructions = tile.height * tile.vectors;
+  for (int64_t loop : llvm::reverse(tile.order)) {
+    nn::Size size = nest.loops[loop].size;
+    if (!nest.isReduction(loop) || size == 1)
+      continue;
+    if (loop == tile.vector || !size.isStatic() || size.getStatic() > kShortLoop ||
+        (instructions *= size.getStatic()) > kInstructions)
+      break;
+    unroll[loop] = size.getStatic();
+  }
+  return unroll;
+}
