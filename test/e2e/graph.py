@@ -29,7 +29,7 @@ class Value:
 
 def given(data):
     """Returns an input of the model."""
-    return Value(data.float().double())
+    return Value(data.float().double() if data.is_floating_point() else data)
 
 
 def randn(*shape):

@@ -22,60 +22,93 @@ def instance_norm(x, **options):
     return (nn.InstanceNorm2d if len(x.shape) == 4 else nn.InstanceNorm1d)(x.shape[1], **options)
 
 
+def layer_norm(x, affine=True, **options):
+    return nn.LayerNorm(x.shape[-1], elementwise_affine=affine, **options)
+
+
+def rms_norm(x, affine=True, eps=2.0**-23):
+    return nn.RMSNorm(x.shape[-1], eps, affine)
+
+
+def upsample(x, scale=None, size=None, **options):
+    return functional.interpolate(x, size, scale, **options)
+
+
+def reduction(function):
+    return lambda x, axes=None, keepdims=False: function(x, axes, keepdims)
+
+
 # Layers with weights: each entry makes the module for an input.
 MODULES = {
     "linear": lambda x, features, **options: nn.Linear(x.shape[-1], features, **options),
     "conv1d": convolution(nn.Conv1d),
     "conv2d": convolution(nn.Conv2d),
+    "conv3d": convolution(nn.Conv3d),
+    "conv_transpose1d": convolution(nn.ConvTranspose1d),
     "conv_transpose2d": convolution(nn.ConvTranspose2d),
+    "embedding": lambda tokens, count, features: nn.Embedding(count, features),
     "batch_norm": batch_norm,
     "instance_norm": instance_norm,
+    "group_norm": lambda x, groups, **options: nn.GroupNorm(groups, x.shape[1], **options),
+    "layer_norm": layer_norm,
+    "rms_norm": rms_norm,
 }
 
+
+def same_names(library, names):
+    return {name: getattr(library, name) for name in names.split()}
+
+
 ACTIVATIONS = {
+    **same_names(functional, "relu relu6 leaky_relu elu silu hardsigmoid hardswish"),
+    **same_names(functional, "softplus mish gelu"),
+    **same_names(torch, "sigmoid tanh sign"),
     "step": lambda x: (x > 0).to(x.dtype),
-    "sign": torch.sign,
-    "sigmoid": torch.sigmoid,
-    "tanh": torch.tanh,
-    "relu": functional.relu,
-    "leaky_relu": functional.leaky_relu,
-    "relu6": functional.relu6,
-    "silu": functional.silu,
 }
 
 FUNCTIONS = {
     **ACTIVATIONS,
-    "max_pool2d": functional.max_pool2d,
-    "avg_pool2d": functional.avg_pool2d,
-    "adaptive_avg_pool2d": functional.adaptive_avg_pool2d,
+    **same_names(functional, "max_pool1d max_pool2d avg_pool1d avg_pool2d adaptive_avg_pool2d"),
+    **same_names(functional, "pad pixel_shuffle"),
+    **same_names(torch, "abs floor ceil round sqrt rsqrt square exp log log1p erf sin cos atan"),
+    **same_names(torch, "clamp reshape squeeze unsqueeze permute broadcast_to narrow tril triu"),
     "global_avg_pool": lambda x: functional.adaptive_avg_pool2d(x, 1),
-    "upsample": lambda x, scale, **options: functional.interpolate(x, None, scale, **options),
-    "pad": functional.pad,
+    "global_max_pool": lambda x: functional.adaptive_max_pool2d(x, 1),
+    "upsample": upsample,
     "dropout": partial(functional.dropout, training=False),
-    "reshape": torch.reshape,
-    "flatten": lambda x: x.flatten(1),
-    "permute": torch.permute,
-    "transpose": lambda x: x.mT,
+    "flatten": lambda x, start=1, end=-1: x.flatten(start, end),
+    "transpose": lambda x, first=-2, second=-1: x.transpose(first, second),
+    "split_heads": lambda x, heads: torch.stack(x.chunk(heads, -1), -3),
+    "merge_heads": lambda x: torch.cat(x.unbind(-3), -1),
     "softmax": lambda x, axis=-1: x.softmax(axis),
-    "argmax": lambda x, axis: x.argmax(axis),
-    "mean": lambda x, axes, keepdims=False: x.mean(axes, keepdims),
-    "sum": lambda x, axes, keepdims=False: x.sum(axes, keepdims),
+    "log_softmax": lambda x, axis=-1: x.log_softmax(axis),
+    "argmax": reduction(torch.argmax),
+    "argmin": reduction(torch.argmin),
+    "mean": reduction(torch.mean),
+    "sum": reduction(torch.sum),
+    "prod": reduction(torch.prod),
+    "max": reduction(torch.amax),
+    "min": reduction(torch.amin),
 }
 
 OPERATORS = {"+": torch.add, "-": torch.sub, "*": torch.mul, "/": torch.div, "@": torch.matmul}
 
 
+def apply(template, module, *operands):
+    """Seeds `module` from PyTorch's global generator, and applies it."""
+    seed_weights(module, torch.default_generator)
+    module.eval().double()
+    return expression(template, module, *operands, weights=module.state_dict())
+
+
 def call(name, x, *arguments, **keywords):
-    """Applies a layer of the prelude. Weights come from PyTorch's global generator."""
+    """Applies a function of the prelude whose only tensor is `x`."""
     stage = f"{name}({spell_arguments(arguments, keywords)})".removesuffix("()")
     if name in FUNCTIONS:
         return expression(
             f"{{0}} |> {stage}", lambda x: FUNCTIONS[name](x, *arguments, **keywords), x
         )
-    module = MODULES[name](x, *arguments, **keywords).eval()
-    seed_weights(module, torch.default_generator)
-    module.double()
-    return expression(f"{{0}} |> {{label}}: {stage}", module, x, weights=module.state_dict())
+    return apply(f"{{0}} |> {{label}}: {stage}", MODULES[name](x, *arguments, **keywords), x)
 
 
 def binary(operator, lhs, rhs):

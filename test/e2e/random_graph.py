@@ -135,7 +135,7 @@ class Writer:
         return binary("@", x, other if other.shape[-2] == x.shape[-1] else call("transpose", other))
 
     def activation(self, x):
-        return call(self.pick(*CONTINUOUS), x)
+        return call("relu" if self.chance(0.4) else self.pick(*CONTINUOUS), x)
 
     def softmax(self, x):
         return call("softmax", x, axis=self.axis(x))
