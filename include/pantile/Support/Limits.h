@@ -16,6 +16,10 @@ namespace pantile::limits {
 inline constexpr int kNestingDepth = 200;
 /// Calls of model functions in progress at once.
 inline constexpr int kCallDepth = 200;
+/// Expressions and blocks being evaluated at once, over all those calls.
+inline constexpr int kEvaluationDepth = 10'000;
+/// Steps to evaluate a model: roughly, expressions and list items.
+inline constexpr int64_t kEvaluationSteps = 10'000'000;
 /// Operations in a graph once its loops are unrolled.
 inline constexpr int64_t kOperations = 250'000;
 /// Dimensions of a tensor.

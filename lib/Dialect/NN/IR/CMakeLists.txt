@@ -3,6 +3,7 @@ add_pantile_library(PantileNN
   Constness.cpp
   Folding.cpp
   GraphBuilder.cpp
+  Layers.cpp
   LoopNests.cpp
   NNDialect.cpp
   Scalars.cpp

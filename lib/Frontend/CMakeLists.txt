@@ -1,0 +1,3 @@
+add_pantile_library(PantileFrontend NO_MLIR ShapeOverride.cpp)
+
+add_subdirectory(Language)
