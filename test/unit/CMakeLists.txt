@@ -2,6 +2,8 @@ find_package(GTest REQUIRED CONFIG)
 include(GoogleTest)
 
 add_executable(pantile-unit-tests
+  Frontend/LexerTest.cpp
+  Frontend/ShapeOverrideTest.cpp
   Support/FilesTest.cpp
   Support/OutputDirectoryTest.cpp
   Support/TextTest.cpp
@@ -16,6 +18,7 @@ add_executable(pantile-unit-tests
 target_compile_options(pantile-unit-tests PRIVATE -O0)
 target_include_directories(pantile-unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(pantile-unit-tests PRIVATE
+  PantileLanguage
   PantileSupport
   PantileTensor
   GTest::gmock_main)

@@ -55,6 +55,15 @@ int main(int argc, char **argv) {
       "dump-pnt-ast", "Print the syntax tree of a model",
       [](const std::shared_ptr<llvm::SourceMgr> &sources, raw_ostream &os,
          MLIRContext *context) { return dumpAst(*sources, context, os); });
+  TranslateRegistration pntToReference(
+      "pnt-to-reference", "Print the manual's page for the prelude",
+      [](const std::shared_ptr<llvm::SourceMgr> &sources, raw_ostream &os,
+         MLIRContext *) {
+        printReference(
+            sources->getMemoryBuffer(sources->getMainFileID())->getBuffer(),
+            os);
+        return success();
+      });
 
   return failed(mlirTranslateMain(argc, argv, "pantile's frontends"));
 }

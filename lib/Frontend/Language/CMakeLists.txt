@@ -14,6 +14,7 @@ add_pantile_library(PantileLanguage
   ParseExpressions.cpp
   Parser.cpp
   Program.cpp
+  Reference.cpp
   Storage.cpp
   Subscripts.cpp
   TokenStream.cpp

@@ -146,9 +146,10 @@ static Object emitUndecided(Emitter &emitter, const Object &lhs,
 static std::optional<Object> foldSizes(Emitter &emitter, Function function,
                                        Size x, Size y) {
   auto checked = [&](Size result) -> Object {
+    // That is where the arithmetic of sizes saturates.
     nn::Interval range = result.getRange();
-    if (range.min <= -INT64_MAX || range.max == INT64_MAX)
-      return emitter.error() << "the result does not fit in 64 bits";
+    if (std::max(-range.min, range.max) >= int64_t{1} << 62)
+      return emitter.error() << "a dynamic size must stay below 2 ** 62";
     if (!result.isStatic() &&
         failed(checkTerms(emitter, result.getDynamic().getExpr())))
       return {};

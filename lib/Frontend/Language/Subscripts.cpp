@@ -114,6 +114,18 @@ static bool isEllipsis(const Subscript &subscript) {
   return subscript.kind == SubscriptKind::Ellipsis;
 }
 
+static Value takeSpan(nn::GraphBuilder &graph, Value tensor, int64_t axis,
+                      Span span) {
+  if (span.count.isStatic() || std::abs(span.step) == 1)
+    return graph.slice(tensor, axis, span.start, span.count, span.step);
+  // The count holds a division, through which a slice cannot prove its bounds.
+  Type i64 = graph.builder.getI64Type();
+  Value indices = graph.range(span.count);
+  indices = graph.mul(indices, graph.sizeValue(span.step, i64));
+  indices = graph.add(indices, graph.sizeValue(span.start, i64));
+  return graph.gather(tensor, indices, axis);
+}
+
 /// Applies `subscript` at `axis`, and moves `axis` past what it leaves.
 static Value subscriptAxis(Emitter &emitter, Value tensor,
                            const Subscript &subscript, int64_t &axis) {
@@ -143,10 +155,7 @@ static Value subscriptAxis(Emitter &emitter, Value tensor,
   FailureOr<Span> span = resolveSlice(emitter, subscript, shape[axis]);
   if (failed(span))
     return {};
-  if (span->count != shape[axis] || span->step != 1)
-    tensor = graph.slice(tensor, axis, span->start, span->count, span->step);
-  ++axis;
-  return tensor;
+  return takeSpan(graph, tensor, axis++, *span);
 }
 
 static Object subscriptTensor(Emitter &emitter, Value tensor,

@@ -41,6 +41,9 @@ mlir::LogicalResult importSchedule(llvm::SourceMgr &sources, unsigned bufferId,
 mlir::LogicalResult dumpAst(llvm::SourceMgr &sources,
                             mlir::MLIRContext *context, llvm::raw_ostream &os);
 
+/// Prints, as Markdown, the functions that the source of a prelude documents.
+void printReference(llvm::StringRef prelude, llvm::raw_ostream &os);
+
 } // namespace pantile
 
 #endif // PANTILE_FRONTEND_LANGUAGE_LANGUAGE_H
