@@ -1,5 +1,13 @@
 add_pantile_library(PantileCPU
+  ConvertToLLVM.cpp
+  ExpandMath.cpp
   Machine.cpp
+  PlanArena.cpp
+  Emit/CodeGeneration.cpp
+  Emit/Header.cpp
+  Emit/Interface.cpp
+  Emit/Link.cpp
+  Emit/Program.cpp
   Plan/FollowerTiles.cpp
   Plan/Groups.cpp
   Plan/KernelCost.cpp
@@ -7,4 +15,11 @@ add_pantile_library(PantileCPU
   Plan/PlanAlgorithms.cpp
   Plan/PlanKernels.cpp
   Plan/PlanRegisters.cpp
-  LINK PantileKernelTransforms)
+  Vectorize/BodyEmitter.cpp
+  Vectorize/IndexBuilder.cpp
+  Vectorize/Placement.cpp
+  Vectorize/RegisterTiles.cpp
+  Vectorize/VectorBuilder.cpp
+  Vectorize/Vectorize.cpp
+  Vectorize/WinogradTransforms.cpp
+  LINK PantileKernelTransforms PantileRuntime lldELF lldCommon)

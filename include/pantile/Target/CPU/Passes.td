@@ -66,18 +66,17 @@ def ExpandMathPass : Pass<"cpu-expand-math", "::mlir::func::FuncOp"> {
 def PlanArenaPass : Pass<"cpu-plan-arena", "::mlir::func::FuncOp"> {
   let summary = "Place all the buffers of a function in one";
   let description = [{
-    Replaces each `memref.alloc` by a view into a new last argument. Between
-    kernels, buffers that are never live together share memory. Inside a kernel
-    the argument is the thread's scratch memory.
+    Replaces each `memref.alloc` by a view into a `kernel.arena`. Between
+    kernels, buffers that are never live together share memory.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::pantile::kernel::KernelDialect"];
 }
 
 def ConvertKernelsToLLVMPass : Pass<"cpu-convert-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower kernels to LLVM functions that the runtime can call";
   let description = [{
-    Every kernel gets the same signature: its buffers, the dynamic sizes and the
-    runtime's worker. Public functions are erased; they become tables instead.
+    Every kernel gets the same signature: its buffers, the dynamic sizes, the
+    runtime's worker and its scratch memory. Public functions are erased; they become tables instead.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }

@@ -8,5 +8,7 @@ add_pantile_library(PantileNN
   NNDialect.cpp
   Scalars.cpp
   ShapeInference.cpp
+  Signature.cpp
   Size.cpp
-  Views.cpp)
+  Views.cpp
+  LINK PantileTensor)

@@ -124,12 +124,10 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
   }
   if (nest.isReduction(vector) && vector >= 0) {
     // Each row reduces its own lanes, so they need share nothing.
-    auto longest = llvm::max_element(llvm::seq<int64_t>(nest.rank),
-                                     [&](int64_t a, int64_t b) { return sizes[a] < sizes[b]; });
     tile.order = llvm::to_vector(llvm::seq<int64_t>(nest.rank));
     tile.rows.clear();
     if (nest.rank > 0)
-      tile.rows.push_back(*longest);
+      tile.rows.push_back(llvm::max_element(ArrayRef(sizes).take_front(nest.rank)) - sizes.begin());
   } else {
     // A panel of the vector operand stays in cache while all rows pass by it.
     // With two vector operands there is no panel, and memory order is best.

@@ -218,6 +218,15 @@ def Kernel_CommitOp : Kernel_Op<"commit",
   let assemblyFormat = "$value `to` $destination attr-dict `:` type($value)";
 }
 
+def Kernel_ArenaOp : Kernel_Op<"arena"> {
+  let summary = "The memory that the runtime keeps for this function";
+  let description = [{
+    In a model it belongs to the instance, and in a kernel to the thread.
+  }];
+  let results = (outs MemRefRankOf<[I8], [1]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 def Kernel_NextTaskOp : Kernel_Op<"next_task"> {
   let summary = "Claims one of a kernel's tasks for this thread";
   let description = [{

@@ -1,0 +1,60 @@
+//===- Manifest.h - The description of a compiled model ---------*- C++ -*-===//
+//
+// The contents of `manifest.json`: all that a generic caller needs to know.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_DRIVER_MANIFEST_H
+#define PANTILE_DRIVER_MANIFEST_H
+
+#include "pantile/Tensor/Tensor.h"
+
+namespace pantile {
+
+namespace nn {
+struct Signature;
+} // namespace nn
+
+struct Manifest {
+  static constexpr llvm::StringLiteral kFileName = "manifest.json";
+
+  struct DynamicSize {
+    std::string name;
+    int64_t min = 0, max = 0;
+  };
+  struct Port {
+    std::string name;
+    ElementType type = ElementType::F32;
+    /// A number, the name of a dynamic size, or an expression in those.
+    std::vector<std::string> shape;
+    std::vector<int64_t> maxShape;
+
+    /// Such as `f32[T, 8]`.
+    std::string formatType() const;
+  };
+  struct Step {
+    /// Empty for a check of indices.
+    std::string kernel;
+    std::vector<std::string> layers;
+  };
+
+  /// Leaves what only a back end knows empty.
+  static Manifest get(const nn::Signature &signature);
+  static llvm::Expected<Manifest> read(llvm::StringRef directory);
+  std::string toJson() const;
+
+  /// Checks `tensors` against the inputs, and returns the dynamic sizes that
+  /// they have.
+  llvm::Expected<llvm::SmallVector<int64_t>> findSizes(llvm::ArrayRef<Tensor> tensors) const;
+
+  std::string name, cpu;
+  std::vector<DynamicSize> sizes;
+  std::vector<Port> inputs, outputs;
+  int64_t arenaBytes = 0, scratchBytes = 0, weightBytes = 0;
+  bool hasExternalWeights = false;
+  std::vector<Step> steps;
+};
+
+} // namespace pantile
+
+#endif // PANTILE_DRIVER_MANIFEST_H

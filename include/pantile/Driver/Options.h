@@ -1,0 +1,59 @@
+//===- Options.h - What a user can ask of the compiler ----------*- C++ -*-===//
+//
+// Every tool fills in this struct. No library reads an option from anywhere else.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_DRIVER_OPTIONS_H
+#define PANTILE_DRIVER_OPTIONS_H
+
+#include "pantile/Frontend/ShapeOverride.h"
+#include <string>
+#include <vector>
+
+namespace pantile {
+
+enum class Target : uint8_t { CPU, HLS };
+
+/// The points at which the IR can be printed, in the order they are reached.
+enum class Stage : uint8_t {
+  AST,
+  NN,
+  Layout,
+  Scheduled,
+  Linalg,
+  Tiled,
+  Fused,
+  Vector,
+  LLVM,
+  Assembly,
+  HLS
+};
+
+/// The value of `Options::weights` that asks for seeded values.
+inline constexpr llvm::StringLiteral kRandomWeights = "random";
+
+struct Options {
+  /// The path of the model.
+  std::string model;
+  /// The name of the output. By default it is the model's.
+  std::string name;
+  /// A checkpoint's file or folder, or `kRandomWeights`.
+  std::string weights;
+  ShapeOverrides shapes;
+  /// Files of `schedule` blocks, which apply after the model's own.
+  std::vector<std::string> schedules;
+  /// False is `-O0`.
+  bool optimize = true;
+  Target target = Target::CPU;
+
+  std::string cpu = "native";
+  bool externalWeights = false;
+
+  /// Whether diagnostics may hold terminal colours.
+  bool color = false;
+};
+
+} // namespace pantile
+
+#endif // PANTILE_DRIVER_OPTIONS_H

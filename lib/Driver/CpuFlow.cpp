@@ -1,0 +1,229 @@
+//===- CpuFlow.cpp - From a graph to CPU code -----------------------------===//
+//
+// After hoisting there are two models: the user's and `@prepare`. They take the
+// same passes from there, side by side.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CpuFlow.h"
+#include "mlir/Dialect/Func/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+#include "pantile/Conversion/Passes.h"
+#include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Target/CPU/Library.h"
+#include "pantile/Target/CPU/Passes.h"
+#include <future>
+#include <list>
+
+using namespace mlir;
+using namespace pantile;
+
+/// Code reaches its data by 32-bit offsets, and linkers fail not far above this.
+static constexpr int64_t kLargestLinkedWeights = int64_t{3} << 29;
+
+static Phase getLayoutPhase(const Options &options) {
+  return {Stage::Layout, [&](OpPassManager &passes) {
+            OpPassManager &model = passes.nest<func::FuncOp>();
+            if (options.optimize) {
+              model.addPass(cpu::createPlanAlgorithmsPass({options.cpu}));
+              model.addPass(kernel::createExpandWinogradPass());
+              model.addPass(cpu::createPlanRegistersPass({options.cpu}));
+            }
+            model.addPass(kernel::createAssignLayoutsPass({.rowMajor = !options.optimize}));
+            passes.addPass(kernel::createHoistWeightsPass());
+          }};
+}
+
+static SmallVector<Phase> getKernelPhases(bool optimize, const std::string &cpu) {
+  using Function = func::FuncOp;
+  return {
+      {Stage::Scheduled,
+       [=](OpPassManager &passes) {
+         if (optimize)
+           passes.addNestedPass<Function>(cpu::createPlanKernelsPass({cpu}));
+       }},
+      {Stage::Linalg,
+       [=](OpPassManager &passes) {
+         passes.addPass(createConvertNNToLinalgPass());
+         passes.addPass(func::createDuplicateFunctionEliminationPass());
+         passes.addNestedPass<Function>(kernel::createFuseElementwisePass());
+       }},
+      {Stage::Tiled,
+       [](OpPassManager &passes) { passes.addNestedPass<Function>(kernel::createTilePass()); }},
+      {Stage::Fused,
+       [](OpPassManager &passes) {
+         passes.addNestedPass<Function>(kernel::createFuseProducersPass());
+       }},
+      {Stage::Vector, [=](OpPassManager &passes) {
+         OpPassManager &function = passes.nest<Function>();
+         function.addPass(optimize ? cpu::createVectorizePass() : kernel::createLowerToLoopsPass());
+         function.addPass(cpu::createExpandMathPass());
+         function.addPass(cpu::createPlanArenaPass());
+       }}};
+}
+
+static LogicalResult lowerKernels(Session &session, ModuleOp module, const std::string &cpu,
+                                  Stage last) {
+  for (const Phase &phase : getKernelPhases(session.options.optimize, cpu))
+    if (phase.stage <= last && failed(session.run(module, phase)))
+      return failure();
+  return success();
+}
+
+/// Takes `module` from its layouts to code, and fills in the library's program.
+static FailureOr<std::string> generate(Session &session, ModuleOp module, const std::string &cpu,
+                                       cpu::Library &library, cpu::CodeForm form) {
+  llvm::Expected<cpu::Machine> machine = cpu::Machine::get(cpu);
+  if (!machine)
+    return session.report(machine.takeError());
+  library.machine = *machine;
+  if (failed(lowerKernels(session, module, cpu, Stage::Vector)))
+    return failure();
+  library.program = cpu::Program::get(module, library.program.weights);
+  if (failed(session.run(module, {Stage::LLVM, [](OpPassManager &passes) {
+                                    passes.addPass(cpu::createConvertKernelsToLLVMPass());
+                                  }})))
+    return failure();
+  llvm::Expected<std::string> code = cpu::generateCode(module, library, form);
+  if (!code)
+    return session.report(code.takeError());
+  return std::move(*code);
+}
+
+static Manifest getManifest(const cpu::Library &library) {
+  Manifest manifest = Manifest::get(library.signature);
+  manifest.cpu = library.machine.getArchitecture();
+  manifest.arenaBytes = library.program.arenaBytes;
+  manifest.scratchBytes = library.program.scratchBytes;
+  manifest.weightBytes = library.program.weights.bytes;
+  manifest.hasExternalWeights = library.hasExternalWeights;
+  for (const cpu::Program::Step &step : library.program.steps)
+    manifest.steps.push_back({step.kernel, {step.layers.begin(), step.layers.end()}});
+  return manifest;
+}
+
+/// The bytes of a constant, with a byte for each boolean.
+static const void *getBytes(DenseElementsAttr constant, std::list<std::vector<char>> &storage) {
+  if (!constant.getElementType().isInteger(1))
+    return constant.getRawData().data();
+  auto values = constant.getValues<bool>();
+  return storage.emplace_back(values.begin(), values.end()).data();
+}
+
+FailureOr<Tensor> pantile::runPrepare(Session &session, ModuleOp prepare,
+                                      const cpu::WeightLayout &layout) {
+  llvm::Expected<Tensor> block = Tensor::allocate(ElementType::U8, layout.bytes);
+  if (!block)
+    return session.report(block.takeError());
+  if (layout.offsets.empty())
+    return *block;
+
+  func::FuncOp function = *prepare.getOps<func::FuncOp>().begin();
+  SmallVector<void *> buffers;
+  std::list<std::vector<char>> storage;
+  for (unsigned number : llvm::seq(function.getNumArguments())) {
+    Attribute source = function.getArgAttr(number, kernel::kSourceAttr);
+    auto key = dyn_cast<StringAttr>(source);
+    buffers.push_back(const_cast<void *>(key ? session.weights[key.str()].getBytes().data()
+                                             : getBytes(cast<DenseElementsAttr>(source), storage)));
+  }
+  for (int64_t offset : layout.offsets)
+    buffers.push_back(block->getMutableBytes().data() + offset);
+
+  cpu::Library library{.signature = {.name = kernel::kPrepareName.str()}};
+  FailureOr<std::string> object = generate(session, prepare, "native", library, cpu::CodeForm::Object);
+  if (failed(object))
+    return failure();
+  auto model = CpuModel::link(getManifest(library), *object, Tensor(), /*threads=*/0);
+  if (failed(session.report(model ? (*model)->run(buffers, {}) : model.takeError())))
+    return failure();
+  return *block;
+}
+
+namespace {
+struct Compiled {
+  cpu::Library library;
+  std::string object;
+  Tensor weights;
+};
+} // namespace
+
+static LogicalResult layOut(Session &session, Stage last) {
+  if (llvm::Expected<cpu::Machine> machine = cpu::Machine::get(session.options.cpu); !machine)
+    return session.report(machine.takeError());
+  for (const Phase &phase : {session.getGraphPhase(), getLayoutPhase(session.options)})
+    if (phase.stage <= last && failed(session.run(*session.module, phase)))
+      return failure();
+  return success();
+}
+
+static cpu::Library startLibrary(Session &session, ModuleOp prepare, bool isForFiles) {
+  cpu::Library library{session.signature};
+  library.program.weights = cpu::WeightLayout::get(&prepare.front());
+  library.hasExternalWeights = isForFiles && (session.options.externalWeights ||
+                                              library.program.weights.bytes > kLargestLinkedWeights);
+  return library;
+}
+
+static FailureOr<Compiled> compile(Session &session, bool isForFiles) {
+  if (failed(session.readWeights()) || failed(layOut(session, Stage::Layout)))
+    return failure();
+  OwningOpRef<ModuleOp> prepare = session.takePrepare();
+  cpu::Library library = startLibrary(session, *prepare, isForFiles);
+  auto prepared = std::async(std::launch::async, runPrepare, std::ref(session), *prepare,
+                             library.program.weights);
+  FailureOr<std::string> object =
+      generate(session, *session.module, session.options.cpu, library, cpu::CodeForm::Object);
+  FailureOr<Tensor> weights = prepared.get();
+  session.weights.clear();
+  if (failed(object) || failed(weights))
+    return failure();
+  return Compiled{std::move(library), std::move(*object), std::move(*weights)};
+}
+
+LogicalResult pantile::emitForCpu(Session &session, Stage stage, raw_ostream &stream) {
+  if (stage == Stage::HLS)
+    return session.report(llvm::createStringError("--emit hls needs --target hls"));
+  if (failed(layOut(session, stage)))
+    return failure();
+  OwningOpRef<ModuleOp> prepare = stage > Stage::Layout ? session.takePrepare() : nullptr;
+  if (stage <= Stage::Vector) {
+    if (failed(lowerKernels(session, *session.module, session.options.cpu, stage)))
+      return failure();
+    printModule(*session.module, stream);
+    return success();
+  }
+  cpu::Library library = startLibrary(session, *prepare, /*isForFiles=*/true);
+  FailureOr<std::string> code =
+      generate(session, *session.module, session.options.cpu, library,
+               stage == Stage::LLVM ? cpu::CodeForm::LLVM : cpu::CodeForm::Assembly);
+  if (succeeded(code))
+    stream << *code;
+  return code;
+}
+
+LogicalResult pantile::compileForCpu(Session &session, StringRef directory) {
+  // A directory that cannot be written is better found before the work.
+  llvm::Expected<OutputDirectory> output = OutputDirectory::create(directory);
+  if (!output)
+    return session.report(output.takeError());
+  FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/true);
+  return failure(
+      failed(compiled) ||
+      failed(session.report(cpu::writeLibrary(*output, compiled->library, compiled->object,
+                                              std::move(compiled->weights)))) ||
+      failed(session.report(
+          output->write(Manifest::kFileName, getManifest(compiled->library).toJson()))) ||
+      failed(session.report(output->commit())));
+}
+
+FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session, int threads) {
+  FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/false);
+  if (failed(compiled))
+    return failure();
+  auto model =
+      CpuModel::link(getManifest(compiled->library), compiled->object, compiled->weights, threads);
+  if (!model)
+    return session.report(model.takeError());
+  return std::unique_ptr<Model>(std::move(*model));
+}

@@ -1,0 +1,115 @@
+//===- Session.cpp - One compilation of one model -------------------------===//
+//
+// Diagnostics are collected as text, so that each tool decides where they go.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Session.h"
+#include "mlir/Transforms/Passes.h"
+#include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/Transforms/Passes.h"
+#include "pantile/Driver/Registration.h"
+#include "pantile/Frontend/Language/Language.h"
+#include "pantile/Support/Files.h"
+#include "pantile/Support/Text.h"
+
+using namespace mlir;
+using namespace pantile;
+
+char DiagnosticError::ID;
+
+Session::Session(const Options &options)
+    : options(options), handler(sources, &context, diagnosticStream) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  // Two pipelines run at once, and loading a dialect is not safe then.
+  context.loadAllAvailableDialects();
+  context.printOpOnDiagnostic(false);
+  diagnosticStream.enable_colors(options.color);
+}
+
+LogicalResult Session::report(llvm::Error error) {
+  if (!error)
+    return success();
+  std::scoped_lock lock(mutex);
+  unplaced = toString(std::move(error));
+  return failure();
+}
+
+llvm::Error Session::finish(LogicalResult result) {
+  if (succeeded(result))
+    return llvm::Error::success();
+  if (diagnostics.empty())
+    return llvm::createStringError(unplaced);
+  return llvm::make_error<DiagnosticError>(StringRef(diagnostics).rtrim(),
+                                           llvm::inconvertibleErrorCode());
+}
+
+FailureOr<unsigned> Session::addSource(StringRef path) {
+  auto file = mapFile(path);
+  if (!file)
+    return report(file.takeError());
+  return sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy((*file)->getBuffer(), path), SMLoc());
+}
+
+LogicalResult Session::printSyntaxTree(raw_ostream &stream) {
+  return failed(addSource(options.model)) ? failure() : dumpAst(sources, &context, stream);
+}
+
+LogicalResult Session::import() {
+  if (failed(addSource(options.model)))
+    return failure();
+  module = importLanguage(sources, &context, {.shapes = options.shapes});
+  if (!module)
+    return failure();
+  for (const std::string &path : options.schedules) {
+    FailureOr<unsigned> buffer = addSource(path);
+    if (failed(buffer) || failed(importSchedule(sources, *buffer, *module)))
+      return failure();
+  }
+
+  func::FuncOp model = *module->getOps<func::FuncOp>().begin();
+  signature = nn::Signature::get(model);
+  signature.name = toIdentifier(options.name.empty() ? signature.name : options.name);
+  if (model.getName() == kernel::kPrepareName)
+    model.setName("model");
+  return success();
+}
+
+Phase Session::getGraphPhase() const {
+  return {Stage::NN, [this](OpPassManager &passes) {
+            passes.addNestedPass<func::FuncOp>(nn::createDecomposePass());
+            passes.addPass(kernel::createApplyDirectivesPass(
+                {.target = options.target == Target::CPU ? "cpu" : "hls"}));
+            if (!options.optimize)
+              return;
+            OpPassManager &model = passes.nest<func::FuncOp>();
+            model.addPass(nn::createSimplifyPass());
+            model.addPass(createCSEPass());
+            model.addPass(nn::createFoldScalesPass());
+            model.addPass(nn::createSimplifyPass());
+          }};
+}
+
+LogicalResult Session::run(ModuleOp target, const Phase &phase) {
+  PassManager passes(&context);
+#ifdef NDEBUG
+  passes.enableVerifier(false);
+#endif
+  phase.addPasses(passes);
+  return passes.run(target);
+}
+
+OwningOpRef<ModuleOp> Session::takePrepare() {
+  OwningOpRef<ModuleOp> separate = ModuleOp::create(module->getLoc());
+  Operation *prepare = module->lookupSymbol(kernel::kPrepareName);
+  prepare->moveBefore(separate->getBody(), separate->end());
+  return separate;
+}
+
+void pantile::printModule(ModuleOp module, raw_ostream &stream) {
+  module.print(stream, OpPrintingFlags().printNameLocAsPrefix().elideLargeElementsAttrs(64));
+  stream << "\n";
+}

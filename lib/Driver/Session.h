@@ -1,0 +1,70 @@
+//===- Session.h - One compilation of one model -----------------*- C++ -*-===//
+//
+// Holds the sources, the IR and the diagnostics, and does the part of the work
+// that is the same for every target.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_LIB_DRIVER_SESSION_H
+#define PANTILE_LIB_DRIVER_SESSION_H
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/PassManager.h"
+#include "pantile/Dialect/NN/IR/Signature.h"
+#include "pantile/Driver/Driver.h"
+#include "llvm/Support/SourceMgr.h"
+#include <mutex>
+
+namespace pantile {
+
+/// The passes that lead from the stage before to `stage`.
+struct Phase {
+  Stage stage;
+  std::function<void(mlir::OpPassManager &)> addPasses;
+};
+
+class Session {
+public:
+  explicit Session(const Options &options);
+
+  mlir::LogicalResult printSyntaxTree(llvm::raw_ostream &stream);
+  /// Reads the model and its schedules.
+  mlir::LogicalResult import();
+  /// Reads the checkpoint and checks it against the model, which no pass may
+  /// have changed yet.
+  mlir::LogicalResult readWeights();
+
+  /// The passes up to `Stage::NN`.
+  Phase getGraphPhase() const;
+  mlir::LogicalResult run(mlir::ModuleOp module, const Phase &phase);
+  /// Moves `@prepare` into a module of its own.
+  mlir::OwningOpRef<mlir::ModuleOp> takePrepare();
+
+  /// Keeps an error that has no place in a source file.
+  mlir::LogicalResult report(llvm::Error error);
+  /// What went wrong, if `result` is a failure.
+  llvm::Error finish(mlir::LogicalResult result);
+
+  const Options &options;
+  mlir::MLIRContext context;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  nn::Signature signature;
+  /// A tensor of the right type for each parameter.
+  NamedTensors weights;
+
+private:
+  mlir::FailureOr<unsigned> addSource(llvm::StringRef path);
+
+  llvm::SourceMgr sources;
+  std::mutex mutex;
+  std::string unplaced, diagnostics;
+  llvm::raw_string_ostream diagnosticStream{diagnostics};
+  mlir::SourceMgrDiagnosticHandler handler;
+};
+
+/// Prints IR with each value named after its layer.
+void printModule(mlir::ModuleOp module, llvm::raw_ostream &stream);
+
+} // namespace pantile
+
+#endif // PANTILE_LIB_DRIVER_SESSION_H

@@ -1,0 +1,254 @@
+//===- Model.cpp - The C interface of a compiled model --------------------===//
+//
+// The runtime is linked into every output as bitcode, where the compiler gives
+// each `pantile_` function the model's name. It may use nothing but libc, and
+// only the oldest x86-64 instructions, so that it can check for the others.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ThreadPool.h"
+#include <cpuid.h>
+#include <cstring>
+#include <ctime>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+using namespace pantile::runtime;
+
+extern "C" const Program kProgram;
+
+namespace {
+struct Mapping {
+  char *start;
+  size_t bytes;
+
+  void release() const {
+    if (start)
+      munmap(start, bytes);
+  }
+};
+
+/// Lies, with all that it points to, in one mapping that starts out as zeros.
+struct Model {
+  ThreadPool pool;
+  Mapping memory, weightsFile;
+  /// The address for each binding, and the bindings that the caller supplies.
+  void **buffers;
+  int64_t *callerBindings, callerBindingCount;
+  /// If not null, each step adds its nanoseconds here.
+  int64_t *profile;
+};
+} // namespace
+
+static constexpr size_t kHugePage = size_t{2} << 20;
+static constexpr int kMostThreads = 256;
+
+static size_t roundUp(size_t bytes, size_t multiple) {
+  return (bytes + multiple - 1) / multiple * multiple;
+}
+
+static int getCpuLevel() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+  if (!has(ecx, bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT))
+    return 1;
+  if (!has(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE))
+    return 2;
+  // The system must also save the wide registers.
+  unsigned saved = 0;
+  __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+  ebx = 0;
+  __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+  if (!has(saved, 0x6) || !has(ebx, bit_AVX2 | bit_BMI | bit_BMI2))
+    return 2;
+  return has(saved, 0xe0) && has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512CD |
+                                          bit_AVX512DQ | bit_AVX512VL)
+             ? 4
+             : 3;
+}
+
+static Status mapWeights(const char *path, Mapping &mapping) {
+  int file = open(path ? path : kProgram.weightsFileName, O_RDONLY | O_CLOEXEC);
+  if (file < 0)
+    return kWeightsUnreadable;
+  WeightsHeader expected{.fingerprint = kProgram.fingerprint,
+                         .weightBytes = kProgram.weightBytes};
+  WeightsHeader found{};
+  int64_t bytes = kWeightsOffset + kProgram.weightBytes;
+  Status status = kWeightsMismatch;
+  if (read(file, &found, sizeof(found)) == sizeof(found) &&
+      memcmp(&found, &expected, sizeof(found)) == 0 && lseek(file, 0, SEEK_END) == bytes) {
+    void *start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0);
+    status = start == MAP_FAILED ? kOutOfMemory : kOk;
+    if (status == kOk)
+      mapping = {static_cast<char *>(start), static_cast<size_t>(bytes)};
+  }
+  close(file);
+  return status;
+}
+
+static int countThreads(const Options &options) {
+  bool isParallel = false;
+  for (int64_t step = 0; step < kProgram.stepCount; ++step)
+    isParallel |= kProgram.steps[step].kind == kParallel;
+  if (!isParallel)
+    return 1;
+  int threads = options.threads > 0 ? options.threads : ThreadPool::countCores();
+  return threads < kMostThreads ? threads : kMostThreads;
+}
+
+static Model *allocate(const Options &options, const char *weights) {
+  int threads = countThreads(options);
+  size_t bytes = 0;
+  auto reserve = [&](size_t more) {
+    size_t offset = bytes;
+    bytes += roundUp(more, kSeparation);
+    return offset;
+  };
+  reserve(sizeof(Model));
+  size_t workers = reserve(threads * sizeof(Worker));
+  size_t buffers = reserve(kProgram.bindingCount * sizeof(void *));
+  size_t callerBindings = reserve(kProgram.bindingCount * sizeof(int64_t));
+  size_t scratchBytes = roundUp(kProgram.scratchBytes, kSeparation);
+  size_t scratch = reserve(threads * scratchBytes);
+  size_t arena = reserve(kProgram.arenaBytes);
+
+  // On huge pages, memory that is contiguous also spreads evenly over the cache.
+  bool isLarge = bytes > kHugePage / 8;
+  if (isLarge)
+    bytes = roundUp(bytes, kHugePage) + kHugePage;
+  void *mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED)
+    return nullptr;
+  char *start = static_cast<char *>(mapped);
+  if (isLarge) {
+    madvise(mapped, bytes, MADV_HUGEPAGE);
+    start += -reinterpret_cast<uintptr_t>(start) % kHugePage;
+  }
+
+  auto *model = reinterpret_cast<Model *>(start);
+  model->memory = {static_cast<char *>(mapped), bytes};
+  model->buffers = reinterpret_cast<void **>(start + buffers);
+  model->callerBindings = reinterpret_cast<int64_t *>(start + callerBindings);
+  for (int64_t index = 0; index < kProgram.bindingCount; ++index) {
+    Binding binding = kProgram.bindings[index];
+    if (binding.space >= kCaller)
+      model->callerBindings[model->callerBindingCount++] = index;
+    else
+      model->buffers[index] =
+          (binding.space == kArena ? start + arena : const_cast<char *>(weights)) +
+          binding.offset;
+  }
+  auto *team = reinterpret_cast<Worker *>(start + workers);
+  for (int index = 0; index < threads; ++index)
+    team[index].scratch = start + scratch + index * scratchBytes;
+  model->pool.start(team, threads, options);
+  return model;
+}
+
+static int64_t getNanoseconds() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+static Status runSteps(Model &model, const int64_t *sizes) {
+  int64_t before = model.profile ? getNanoseconds() : 0;
+  for (int64_t index = 0; index < kProgram.stepCount; ++index) {
+    const Step &step = kProgram.steps[index];
+    void *const *buffers = model.buffers + step.firstBinding;
+    if (step.kind == kSerial)
+      model.pool.runAlone(step.kernel, buffers, sizes);
+    else if (step.kind == kParallel)
+      model.pool.runTogether(step.kernel, buffers, sizes);
+    else if (*static_cast<const char *>(*buffers) == 0)
+      return kIndexOutOfRange;
+    if (model.profile) {
+      int64_t after = getNanoseconds();
+      model.profile[index] += after - before;
+      before = after;
+    }
+  }
+  return kOk;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): these are C names.
+extern "C" {
+
+/// For kernels, and for the functions that the compiler adds.
+int64_t claimTask(Worker *worker, int64_t count) {
+  return ThreadPool::claimTask(*worker, count);
+}
+
+Status checkSizes(const int64_t *sizes) {
+  if (kProgram.sizeCount > 0 && !sizes)
+    return kInvalidArgument;
+  for (int64_t index = 0; index < kProgram.sizeCount; ++index)
+    if (sizes[index] < kProgram.sizes[index].min || sizes[index] > kProgram.sizes[index].max)
+      return kSizeOutOfRange;
+  return kOk;
+}
+
+Status pantile_create(const Options *given, Model **model) {
+  if (!model)
+    return kInvalidArgument;
+  *model = nullptr;
+  // A caller that was built against an older header has fewer options.
+  Options options;
+  if (given)
+    memcpy(&options, given, given->structSize < sizeof(options) ? given->structSize : sizeof(options));
+  if (given && (given->structSize < sizeof(size_t) || options.threads < 0))
+    return kInvalidArgument;
+  if (getCpuLevel() < kProgram.level)
+    return kUnsupportedCpu;
+
+  Mapping file{};
+  if (!kProgram.weights || options.weightsPath)
+    if (Status status = mapWeights(options.weightsPath, file))
+      return status;
+  *model = allocate(options, file.start ? file.start + kWeightsOffset : kProgram.weights);
+  if (!*model) {
+    file.release();
+    return kOutOfMemory;
+  }
+  (*model)->weightsFile = file;
+  return kOk;
+}
+
+void pantile_destroy(Model *model) {
+  if (!model)
+    return;
+  model->pool.stop();
+  model->weightsFile.release();
+  Mapping(model->memory).release();
+}
+
+Status pantile_run_packed(Model *model, void *const *buffers, const int64_t *sizes) {
+  if (!model || !buffers)
+    return kInvalidArgument;
+  if (Status status = checkSizes(sizes))
+    return status;
+  for (int64_t i = 0; i < model->callerBindingCount; ++i) {
+    int64_t index = model->callerBindings[i];
+    model->buffers[index] = buffers[kProgram.bindings[index].space - kCaller];
+    if (!model->buffers[index])
+      return kInvalidArgument;
+  }
+  return runSteps(*model, sizes);
+}
+
+void pantile_reset(Model *) {}
+
+void pantile_profile(Model *model, int64_t *nanoseconds) {
+  if (model)
+    model->profile = nanoseconds;
+}
+
+const char *pantile_status_message(int status) {
+  constexpr int kCount = sizeof(kStatusNames) / sizeof(*kStatusNames);
+  return status >= 0 && status < kCount ? kStatusNames[status].message : "unknown status";
+}
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,96 @@
+//===- CodeGeneration.cpp - From the LLVM dialect to machine code ---------===//
+//
+// Kernels arrive vectorised and unrolled, so LLVM's own optimiser has only
+// addresses to tidy. A short pipeline keeps compile times low, and keeps it from
+// undoing the schedule.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Interface.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+using namespace pantile;
+using namespace pantile::cpu;
+
+static constexpr StringLiteral kPipeline =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),early-cse,simplifycfg),globaldce";
+
+static Expected<std::unique_ptr<TargetMachine>> createTarget(const Machine &machine) {
+  static const bool isInitialized = [] {
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+    return !InitializeNativeTargetAsmParser();
+  }();
+  std::string message;
+  Triple triple(machine.triple);
+  const Target *target = isInitialized ? TargetRegistry::lookupTarget(triple, message) : nullptr;
+  if (!target)
+    return createStringError("LLVM cannot generate code for " + machine.triple + ": " + message);
+  return std::unique_ptr<TargetMachine>(
+      target->createTargetMachine(triple, "x86-64", "", TargetOptions(), Reloc::PIC_));
+}
+
+static Error optimize(Module &module, TargetMachine &target) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(&target);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  ModulePassManager passes;
+  if (Error error = builder.parsePassPipeline(passes, kPipeline))
+    return error;
+  passes.run(module, modules);
+  return Error::success();
+}
+
+Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels, const Library &library,
+                                        CodeForm form) {
+  Expected<std::unique_ptr<TargetMachine>> target = createTarget(library.machine);
+  if (!target)
+    return target.takeError();
+  LLVMContext context;
+  std::unique_ptr<Module> module =
+      mlir::translateModuleToLLVMIR(kernels, context, library.signature.name);
+  if (!module)
+    return createStringError("cannot translate the kernels to LLVM IR");
+  module->setTargetTriple((*target)->getTargetTriple());
+  module->setDataLayout((*target)->createDataLayout());
+  for (Function &kernel : *module) {
+    if (kernel.isDeclaration())
+      continue;
+    kernel.setDoesNotThrow();
+    kernel.addFnAttr("target-cpu", library.machine.getArchitecture());
+    kernel.addFnAttr("tune-cpu", library.machine.tuning);
+    kernel.addFnAttr("prefer-vector-width", "512");
+    kernel.addFnAttr("min-legal-vector-width", "512");
+  }
+  if (Error error = addInterface(*module, library))
+    return error;
+  if (Error error = optimize(*module, **target))
+    return error;
+
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager passes;
+  if (form == CodeForm::LLVM)
+    stream << *module;
+  else if ((*target)->addPassesToEmitFile(passes, stream, nullptr,
+                                          form == CodeForm::Object
+                                              ? CodeGenFileType::ObjectFile
+                                              : CodeGenFileType::AssemblyFile))
+    return createStringError("LLVM cannot write code for " + library.machine.triple);
+  passes.run(*module);
+  return std::string(code);
+}
