@@ -22,8 +22,10 @@ Value GraphBuilder::finish(Operation *op) {
   if (succeeded(type)) {
     result.setType(*type);
     SmallVector<OpFoldResult> folded;
-    if (failed(op->fold(folded)) || folded.empty())
-      return result;
+    // An op that folds in place may then fold again.
+    while (folded.empty())
+      if (failed(op->fold(folded)))
+        return result;
     result = mlir::cast<Value>(folded.front());
   } else {
     result = nullptr;

@@ -177,10 +177,12 @@ void KernelEmitter::emitGeneric(linalg::GenericOp op) {
     op = reduction->get().getDefiningOp<linalg::GenericOp>();
   }
   for (unsigned loop : llvm::seq(nest.rank, op.getNumLoops())) {
-    Value operand;
-    unsigned dim = 0;
-    (void)op.mapIterationSpaceDimToOperandDim(loop, operand, dim);
-    nest.sizes.push_back(placement.getView(operand).dims[dim].size);
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (auto dim = op.getMatchingIndexingMap(&operand).getResultPosition(builder.getAffineDimExpr(loop))) {
+        nest.sizes.push_back(placement.getView(operand.get()).dims[*dim].size);
+        break;
+      }
+    }
   }
   nest.body = getBody(op, nullptr);
   if (RegistersAttr registers = kRegisters.get(op))
