@@ -27,6 +27,12 @@ static bool shouldFuse(linalg::GenericOp consumer, OpOperand *operand) {
   for (auto [loop, size] : llvm::enumerate(consumer.getStaticLoopRanges()))
     if (size != 1 && !map.isFunctionOfDim(loop))
       return false;
+  // Some operand must still give the sizes of the reduction loops.
+  if (consumer.getNumReductionLoops() > 0 &&
+      llvm::none_of(producer.getDpsInputOperands(), [&](OpOperand *input) {
+        return producer.getMatchingIndexingMap(input).isIdentity();
+      }))
+    return false;
   RegistersAttr from = kRegisters.get(producer), to = kRegisters.get(consumer);
   return !from || !to || from.getVector() < 0 || to.getVector() < 0 ||
          map.getResult(from.getVector()).isFunctionOfDim(to.getVector());
@@ -38,9 +44,10 @@ static linalg::GenericOp fuseProducers(RewriterBase &rewriter,
   while (true) {
     rewriter.setInsertionPoint(consumer);
     DictionaryAttr annotations = consumer->getDiscardableAttrDictionary();
-    // A value that is read twice in the same way counts as one use.
+    // A value that is read twice in the same way counts as one use. This also
+    // drops a fused result that upstream kept for the sake of its shape.
     consumer = *linalg::deduplicateOperandsAndRemoveDeadResults(
-        rewriter, consumer, /*removeOutputs=*/false);
+        rewriter, consumer, /*removeOutputs=*/true);
     SmallVector<OpOperand *> inputs = consumer.getDpsInputOperands();
     auto *operand = llvm::find_if(
         inputs, [&](OpOperand *input) { return shouldFuse(consumer, input); });

@@ -48,6 +48,8 @@ static nn::Interval getRange(Value size) {
     return {*constant, *constant};
   if (auto symbol = size.getDefiningOp<SymbolOp>())
     return {symbol.getSymbol().getMin(), symbol.getSymbol().getMax()};
+  if (auto dim = size.getDefiningOp<memref::DimOp>())
+    return getRange(cast<Value>(dim.getSource().getDefiningOp<memref::ReinterpretCastOp>().getMixedSizes()[*dim.getConstantIndex()]));
   auto apply = cast<affine::AffineApplyOp>(size.getDefiningOp());
   auto ranges = llvm::map_to_vector(apply.getMapOperands(), getRange);
   unsigned dims = apply.getMap().getNumDims();

@@ -112,6 +112,8 @@ private:
   static std::optional<Shape> undoReshape(ArrayRef<Size> operand,
                                           ArrayRef<Size> reshaped,
                                           ArrayRef<Size> original) {
+    if (operand == reshaped)
+      return Shape(original);
     operand = operand.drop_while([](Size size) { return size == 1; });
     if (operand != reshaped.take_back(operand.size()))
       return std::nullopt;

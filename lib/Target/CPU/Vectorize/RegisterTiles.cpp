@@ -133,7 +133,7 @@ Generator::Generator(VectorBuilder &builder, Surroundings &surroundings,
 
 bool Generator::isContiguous(const Access &access, ArrayRef<int64_t> loops) {
   std::optional<int64_t> expected = builder.getStride(access, loops.back());
-  for (auto [outer, inner] : llvm::reverse(llvm::zip(loops, loops.drop_front()))) {
+  for (auto [outer, inner] : llvm::reverse(llvm::zip_equal(loops.drop_back(), loops.drop_front()))) {
     if (!expected || (*expected != 0 && !nest.sizes[inner].isConstant()))
       return false;
     *expected *= nest.sizes[inner].constant;
