@@ -93,6 +93,9 @@ void LayoutAssigner::convert(OpOperand &operand, LayoutAttr layout) {
   Value &converted = conversions[{operand.get(), layout}];
   if (!converted)
     converted = copy(operand.get(), layout, operand.getOwner()->getLoc());
+  // What the user asks to fuse across this edge has to pass through the copy.
+  if (RequestAttr request = kRequest.get(operand.getOwner()); request && request.getFuse() == 1)
+    kRequest.set(converted.getDefiningOp(), RequestAttr::get(request.getContext(), {}, {}, {}, -1, -1, 1, request.getSource()));
   operand.set(converted);
 }
 

@@ -117,22 +117,32 @@ tensor::PadOp Placement::getEnclosingPad(Value result) {
   return dyn_cast<tensor::PadOp>(*result.user_begin());
 }
 
-SmallVector<Index> Placement::getSizes(Value tensor) {
+/// Unlike `tensor.dim`, this adds no use of the tensor.
+static SmallVector<OpFoldResult> findSizes(Value tensor) {
+  if (auto carried = dyn_cast<BlockArgument>(tensor))
+    return findSizes(carried.getOwner()->getParentOp()->getResult(0));
   if (Value destination = getDestination(tensor))
-    return getSizes(destination);
-  if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
-    return getIndices(empty.getMixedSizes());
-  if (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
-    return getIndices(slice.getMixedSizes());
-  auto pad = tensor.getDefiningOp<tensor::PadOp>();
-  if (!pad)
-    return llvm::map_to_vector(getView(tensor).dims, [](View::Dim dim) { return dim.size; });
-  // Upstream cancels the parts of the sum, which leaves the size of the tile.
-  OpBuilder beside(pad);
-  ReifiedRankedShapedTypeDims sizes;
-  (void)reifyResultShapes(beside, pad, sizes);
-  return getIndices(sizes.front());
+    return findSizes(destination);
+  Operation *op = tensor.getDefiningOp();
+  OpBuilder beside(op);
+  if (auto cast = dyn_cast<tensor::CastOp>(op))
+    return findSizes(cast.getSource());
+  auto pad = dyn_cast<tensor::PadOp>(op);
+  if (!pad) {
+    ReifiedRankedShapedTypeDims sizes;
+    (void)reifyResultShapes(beside, op, sizes);
+    return sizes.front();
+  }
+  // The parts of the sum cancel, which leaves the size of the tile.
+  AffineExpr before, inside, after;
+  bindDims(op->getContext(), before, inside, after);
+  SmallVector<OpFoldResult> sizes = findSizes(pad.getSource());
+  for (auto [size, low, high] : llvm::zip(sizes, pad.getMixedLowPad(), pad.getMixedHighPad()))
+    size = affine::makeComposedFoldedAffineApply(beside, op->getLoc(), before + inside + after, {low, size, high});
+  return sizes;
 }
+
+SmallVector<Index> Placement::getSizes(Value tensor) { return getIndices(findSizes(tensor)); }
 
 View Placement::getScratch(Operation *owner) {
   constexpr int64_t kLineBytes = 64, kPageBytes = 4096;
@@ -197,10 +207,8 @@ View Placement::getView(Value tensor) {
   LayoutAttr layout = source.getLayout();
   view.buffer = entry->getArgument(cast<BlockArgument>(source.getBuffer()).getArgNumber());
   view.base = getSize(layout.getOffset());
-  for (auto [size, step] :
-       llvm::zip(getMixedValues(source.getType().getShape(), source.getDynamicSizes(), builder),
-                 layout.getSteps()))
-    view.dims.push_back({getIndex(size), getSize(step)});
+  for (auto [size, step] : llvm::zip(getSizes(tensor), layout.getSteps()))
+    view.dims.push_back({size, getSize(step)});
   if (layout.isBlocked()) {
     view.dims[layout.getBlockDim()].block = layout.getBlockSize();
     view.dims[layout.getBlockDim()].blockStep = layout.getBlockStep();
