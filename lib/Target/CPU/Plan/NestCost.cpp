@@ -131,8 +131,9 @@ double NestCost::getStepCycles(int64_t height, int64_t vectors) const {
                                  (operand.changesWithRows ? height : 1) *
                                  (operand.changesWithLanes ? vectors : 1));
     // A panel of weights is too large for L1.
-    if (operand.changesWithLanes && !operand.changesWithRows)
-      streamed += static_cast<double>(vectors * tile.lanes * sizeof(float));
+    bool isMatrix = tile.vector >= rank ? operand.changesWithRows : !operand.changesWithRows;
+    if (operand.changesWithLanes && isMatrix)
+      streamed += static_cast<double>((operand.changesWithRows ? height : 1) * vectors * tile.lanes * sizeof(float));
   }
   double arithmetic = instructions * static_cast<double>(height * vectors) /
                       Machine::kMultiplies;
@@ -186,9 +187,13 @@ double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
 SmallVector<int64_t> cpu::chooseUnrolling(const nn::LoopNest &nest,
                                           const RegisterTile &tile) {
   // A short loop costs its overhead and hides what its iterations share.
-  constexpr int64_t kShortLoop = 11, kInstructions = 270;
+  // A large tile needs neither, and has no registers to spare for what LLVM
+  // would keep from one iteration to the next.
+  constexpr int64_t kShortLoop = 11, kLargeTile = 16, kInstructions = 270;
   SmallVector<int64_t> unroll(nest.loops.size(), 1);
   int64_t instructions = tile.height * tile.vectors;
+  if (instructions >= kLargeTile)
+    return unroll;
   for (int64_t loop : llvm::reverse(tile.order)) {
     nn::Size size = nest.loops[loop].size;
     if (!nest.isReduction(loop) || size == 1)
