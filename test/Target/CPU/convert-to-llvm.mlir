@@ -1,0 +1,27 @@
+// RUN: pantile-opt %s --cpu-convert-to-llvm \
+// RUN:   | FileCheck %s --implicit-check-not=@model --implicit-check-not=unrealized_conversion_cast
+
+func.func @model(%x: memref<8xi64>, %y: memref<8xi64>)
+    attributes {nn.symbols = [#nn.symbol<"T", 1, 4>, #nn.symbol<"N", 1, 8>]} {
+  call @kernel(%x, %y) : (memref<8xi64>, memref<8xi64>) -> ()
+  return
+}
+
+// Sizes are numbered as the model declares them.
+// CHECK-LABEL: llvm.func @kernel(
+// CHECK-SAME: %[[BUFFERS:.+]]: !llvm.ptr, %[[SIZES:.+]]: !llvm.ptr, %[[WORKER:.+]]: !llvm.ptr, %[[SCRATCH:.+]]: !llvm.ptr)
+// CHECK:      llvm.getelementptr %[[BUFFERS]][1]
+// CHECK:      llvm.insertvalue %[[SCRATCH]]
+// CHECK:      %[[ADDRESS:.+]] = llvm.getelementptr %[[SIZES]][1]
+// CHECK-NEXT: %[[N:.+]] = llvm.load %[[ADDRESS]]
+// CHECK:      llvm.call @claimTask(%[[WORKER]], %[[N]])
+// CHECK:      llvm.store
+func.func private @kernel(%x: memref<8xi64>, %y: memref<8xi64>) {
+  %scratch = kernel.arena : memref<64xi8>
+  %n = kernel.symbol <"N", 1, 8>
+  %task = kernel.next_task of %n
+  %byte = memref.load %scratch[%task] : memref<64xi8>
+  %wide = arith.extsi %byte : i8 to i64
+  memref.store %wide, %y[%task] : memref<8xi64>
+  return
+}
