@@ -10,3 +10,5 @@ pantile_tablegen(Dialect/Kernel/Transforms/Passes.td Passes.h.inc -gen-pass-decl
 
 pantile_tablegen(Conversion/Passes.td Passes.h.inc -gen-pass-decls -name Conversion)
 pantile_tablegen(Target/CPU/Passes.td Passes.h.inc -gen-pass-decls -name CPU)
+
+pantile_dialect(Dialect/HLS/IR/HLSOps.td HLS hls)

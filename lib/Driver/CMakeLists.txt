@@ -2,8 +2,10 @@ add_pantile_library(PantileDriver
   CpuFlow.cpp
   CpuModel.cpp
   Driver.cpp
+  HlsFlow.cpp
   Manifest.cpp
   Registration.cpp
   Session.cpp
   Weights.cpp
-  LINK PantileCPU PantileLanguage PantileNNToLinalg PantileNNTransforms)
+  LINK PantileCPU PantileHLSTarget PantileLanguage PantileLoopsToHLS
+       PantileNNToLinalg PantileNNTransforms)

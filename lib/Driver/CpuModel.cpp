@@ -42,20 +42,17 @@ CpuModel::~CpuModel() {
     destroy(instance);
 }
 
-Expected<std::unique_ptr<CpuModel>> CpuModel::open(StringRef directory, int threads) {
-  Expected<Manifest> manifest = Manifest::read(directory);
-  if (!manifest)
-    return manifest.takeError();
-  std::string library = (directory + "/lib" + manifest->name + ".so").str();
-  std::string weights = (directory + "/" + manifest->name + ".weights").str();
+Expected<std::unique_ptr<CpuModel>> CpuModel::open(Manifest manifest, StringRef directory, int threads) {
+  std::string library = (directory + "/lib" + manifest.name + ".so").str();
+  std::string weights = (directory + "/" + manifest.name + ".weights").str();
   void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return createStringError(dlerror());
-  std::unique_ptr<CpuModel> model(new CpuModel(*manifest));
+  std::unique_ptr<CpuModel> model(new CpuModel(manifest));
   model->code = std::shared_ptr<void>(handle, dlclose);
   if (Error error = model->start(
           [&](const std::string &symbol) { return dlsym(handle, symbol.c_str()); }, threads,
-          manifest->hasExternalWeights ? weights.c_str() : nullptr))
+          manifest.hasExternalWeights ? weights.c_str() : nullptr))
     return createFileError(directory, std::move(error));
   return model;
 }

@@ -129,7 +129,7 @@ static bool fromJSON(const json::Value &value, Manifest::Step &step, json::Path 
 std::string Manifest::toJson() const {
   return formatv("{0:2}\n", json::Value(json::Object{{"format", kFormat},
                                                      {"name", name},
-                                                     {"target", json::Object{{"cpu", cpu}}},
+                                                     {"target", device.empty() ? json::Object{{"cpu", cpu}} : json::Object{{"device", device}}},
                                                      {"sizes", sizes},
                                                      {"inputs", inputs},
                                                      {"outputs", outputs},
@@ -152,8 +152,10 @@ Expected<Manifest> Manifest::read(StringRef directory) {
     return createFileError(path, createStringError("not a manifest that this release can read"));
 
   Manifest manifest;
-  if (const json::Object *target = parsed->getObject("target"))
+  if (const json::Object *target = parsed->getObject("target")) {
     manifest.cpu = target->getString("cpu").value_or("");
+    manifest.device = target->getString("device").value_or("");
+  }
   json::Value value = std::move(*parsed);
   json::Path::Root root;
   json::ObjectMapper object(value, root);

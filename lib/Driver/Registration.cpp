@@ -22,6 +22,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Conversion/Passes.h"
+#include "pantile/Dialect/HLS/IR/HLS.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Passes.h"
@@ -29,7 +30,7 @@
 using namespace mlir;
 
 void pantile::registerDialects(DialectRegistry &registry) {
-  registry.insert<nn::NNDialect, kernel::KernelDialect, bufferization::BufferizationDialect,
+  registry.insert<nn::NNDialect, kernel::KernelDialect, hls::HLSDialect, bufferization::BufferizationDialect,
                   cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
                   LLVM::LLVMDialect, affine::AffineDialect, arith::ArithDialect,
                   math::MathDialect, memref::MemRefDialect, scf::SCFDialect,

@@ -7,6 +7,7 @@
 #include "Commands.h"
 #include "pantile/Tensor/Random.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include <chrono>
@@ -77,13 +78,13 @@ static std::vector<double> profile(CpuModel &model, function_ref<void()> run, do
 }
 
 Error pantile::benchCommand(Options options, const RunOptions &run, const BenchOptions &bench) {
-  if (options.target != Target::CPU)
-    return createStringError("bench times CPU code; for an FPGA, compile and read report.json");
-  if (options.weights.empty())
+  if (options.weights.empty() && !sys::fs::is_directory(options.model))
     options.weights = kRandomWeights;
   Expected<std::unique_ptr<Model>> loaded = load(options, run.threads);
   if (!loaded)
     return loaded.takeError();
+  if (!(*loaded)->getManifest().device.empty())
+    return createStringError("bench times CPU code, and this is an FPGA design");
   auto &model = static_cast<CpuModel &>(**loaded);
   const Manifest &manifest = model.getManifest();
   Expected<std::vector<Tensor>> tensors =

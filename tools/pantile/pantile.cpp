@@ -62,6 +62,8 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line, const std::string 
   addChoice(command, "--target", options.target, {{"cpu", Target::CPU}, {"hls", Target::HLS}},
             "A CPU library, or HLS C++ for an FPGA");
   command.add_option("--cpu", options.cpu, "native, x86-64-v3, x86-64-v4 or a CPU's name");
+  command.add_option("--device", options.device, "The FPGA, such as kv260 or u280");
+  command.add_option("--clock", options.clockNanoseconds, "The FPGA's clock period in ns")->check(CLI::Range(1.0, 1000.0));
   return command;
 }
 

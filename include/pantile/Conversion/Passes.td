@@ -18,4 +18,14 @@ def ConvertNNToLinalgPass : Pass<"convert-nn-to-linalg", "::mlir::ModuleOp"> {
   ];
 }
 
+def ConvertLoopsToHLSPass : Pass<"convert-loops-to-hls", "::mlir::func::FuncOp"> {
+  let summary = "Give the loops and buffers of a model their hardware form";
+  let description = [{
+    Takes kernels as plain loops of fixed size. Buffers become RAM, weights
+    become ROM, and the model's inputs and results become ports. Each innermost
+    loop is pipelined, and strided views become index arithmetic.
+  }];
+  let dependentDialects = ["::mlir::affine::AffineDialect", "::pantile::hls::HLSDialect"];
+}
+
 #endif // PANTILE_CONVERSION_PASSES_TD

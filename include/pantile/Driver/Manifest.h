@@ -47,7 +47,9 @@ struct Manifest {
   /// they have.
   llvm::Expected<llvm::SmallVector<int64_t>> findSizes(llvm::ArrayRef<Tensor> tensors) const;
 
-  std::string name, cpu;
+  std::string name;
+  /// One of these is set: the instruction set, or the FPGA.
+  std::string cpu, device;
   std::vector<DynamicSize> sizes;
   std::vector<Port> inputs, outputs;
   int64_t arenaBytes = 0, scratchBytes = 0, weightBytes = 0;

@@ -29,7 +29,7 @@ private:
 class CpuModel final : public Model {
 public:
   /// Loads a directory that `compile` wrote.
-  static llvm::Expected<std::unique_ptr<CpuModel>> open(llvm::StringRef directory, int threads);
+  static llvm::Expected<std::unique_ptr<CpuModel>> open(Manifest manifest, llvm::StringRef directory, int threads);
   /// Loads an object file into this process, with the weights it refers to.
   static llvm::Expected<std::unique_ptr<CpuModel>>
   link(Manifest manifest, llvm::StringRef object, Tensor weights, int threads);

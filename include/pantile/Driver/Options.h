@@ -50,6 +50,9 @@ struct Options {
   std::string cpu = "native";
   bool externalWeights = false;
 
+  std::string device;
+  double clockNanoseconds = 10;
+
   /// Whether diagnostics may hold terminal colours.
   bool color = false;
 };

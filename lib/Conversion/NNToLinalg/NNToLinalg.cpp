@@ -81,8 +81,10 @@ func::FuncOp ModelConverter::createSignature() {
   converted->setDiscardableAttrs(model->getDiscardableAttrDictionary());
   converted.setAllArgAttrs(attributes);
   builder.setInsertionPointToEnd(converted.addEntryBlock());
-  for (auto [value, argument] : llvm::zip(values, converted.getArguments()))
+  for (auto [value, argument] : llvm::zip(values, converted.getArguments())) {
+    argument.setLoc(value.getLoc());
     buffers[value] = argument;
+  }
   return converted;
 }
 

@@ -1,0 +1,1 @@
+add_pantile_library(PantileLoopsToHLS LoopsToHLS.cpp LINK PantileHLS PantileKernel)

@@ -1,0 +1,1 @@
+add_pantile_library(PantileHLS HLSDialect.cpp)
