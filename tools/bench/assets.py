@@ -1,9 +1,13 @@
 """The files that engines need of a twin, made once and kept under build/bench."""
 
+import hashlib
+import inspect
 import multiprocessing
 import shutil
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +30,24 @@ class Assets:
     def onnx(self) -> Path:
         return self.directory / "model.onnx"
 
+    @property
+    def attention_onnx(self) -> Path:
+        """An export for an opset that has `Attention`, where the other spells it out."""
+        return self.directory / "attention.onnx"
+
+    def derive(self, writer: Callable[[Path, Path], None], source: Path, suffix: str) -> Path:
+        """Returns the file that `writer` makes of `source`, made anew if its module has changed."""
+        folder = self.directory / f"{writer.__module__}.{writer.__name__}.{source.stem}"
+        code = Path(inspect.getfile(writer)).read_bytes()
+        path = folder / hashlib.sha256(code).hexdigest()[:12] / f"model{suffix}"
+        if not path.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            draft = folder / "draft"
+            draft.mkdir(parents=True)
+            writer(source, draft / path.name)
+            draft.rename(path.parent)
+        return path
+
     def inputs(self) -> list[Array]:
         return list(np.load(self.directory / "inputs.npz").values())
 
@@ -41,7 +63,13 @@ def write(assets: Assets) -> None:
         shutil.copyfile(weights, assets.weights)
     np.savez(assets.directory / "inputs.npz", *(x.numpy() for x in twin.inputs))
     np.savez(assets.directory / "reference.npz", *twin.reference())
-    torch.onnx.export(twin.module, twin.inputs, assets.onnx, external_data=False, verbose=False)
+    export = partial(
+        torch.onnx.export, twin.module, twin.inputs, external_data=False, verbose=False
+    )
+    if assets.twin not in twins.DECODERS:
+        export(assets.onnx)
+    if assets.twin in twins.WITH_ATTENTION:
+        export(assets.attention_onnx, opset_version=23)
 
 
 def prepare(twin: str) -> Assets:

@@ -29,8 +29,10 @@ def format_ratio(comparison: Comparison) -> str:
 def format_time(comparison: Comparison, name: str) -> str:
     if name not in comparison.timings:
         return ""
-    seconds, flops = comparison.timings[name].median, comparison.row.flops
-    return format_ms(seconds) + (f" ({flops / seconds / 1e9:.0f} GFLOP/s)" if flops else "")
+    seconds = comparison.timings[name].median
+    work = {"GFLOP/s": comparison.row.flops, "GB/s": comparison.row.traffic}
+    rates = (f" ({count / seconds / 1e9:.0f} {unit})" for unit, count in work.items() if count)
+    return format_ms(seconds) + "".join(rates)
 
 
 def format_progress(comparison: Comparison) -> str:
@@ -88,6 +90,11 @@ def to_markdown(results: Results) -> str:
         comparisons = [c for c in results.comparisons if c.row.group == group]
         parts.append(format_speed(comparisons, results.geometric_means(group) if group else {}))
     parts.append(LEGEND)
+    parts += [
+        f"{c.row.name} (threads: {c.threads}) reads at {share:.0%} of the memory's bandwidth."
+        for c in results.comparisons
+        if (share := c.bandwidth_share)
+    ]
     if results.footprints:
         parts += [format_footprints(results), "Start-up is loading the model and running it once."]
     parts += [f"Failed: {failure}" for failure in results.failures]
@@ -102,6 +109,7 @@ def to_json(results: Results, cpu: str) -> str:
             "fastest_peer": comparison.fastest_peer,
             "ratio": comparison.ratio,
             "ratios": comparison.ratios,
+            "bandwidth_share": comparison.bandwidth_share,
             "engines": {
                 name: {
                     "median_ms": timing.median * 1e3,

@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass, field
 
-from bench.rows import SUBJECT, Row
+from bench.rows import MEMORY, SUBJECT, Row
 from bench.worker import Loaded
 
 
@@ -28,16 +28,25 @@ class Comparison:
 
     @property
     def fastest_peer(self) -> str | None:
-        peers = [name for name in self.timings if name != SUBJECT]
+        peers = [name for name in self.timings if name not in (SUBJECT, MEMORY)]
         return min(peers, key=lambda name: self.timings[name].median, default=None)
+
+    def ratios_to(self, name: str | None) -> list[float]:
+        """Returns an engine's time over pantile's in each round, or nothing if one is missing."""
+        if SUBJECT not in self.timings or name is None or name not in self.timings:
+            return []
+        rounds = self.timings[name].rounds, self.timings[SUBJECT].rounds
+        return [theirs / ours for theirs, ours in zip(*rounds, strict=True)]
 
     @property
     def ratios(self) -> list[float]:
-        """The fastest peer's time over pantile's in each round, or nothing if one is missing."""
-        if SUBJECT not in self.timings or self.fastest_peer is None:
-            return []
-        rounds = self.timings[self.fastest_peer].rounds, self.timings[SUBJECT].rounds
-        return [theirs / ours for theirs, ours in zip(*rounds, strict=True)]
+        return self.ratios_to(self.fastest_peer)
+
+    @property
+    def bandwidth_share(self) -> float | None:
+        """How much of the machine's measured memory bandwidth pantile puts to use."""
+        shares = self.ratios_to(MEMORY)
+        return statistics.median(shares) if shares else None
 
     @property
     def ratio(self) -> float | None:

@@ -3,19 +3,26 @@
 A new model needs its `.pnt` file, a twin of the same name, and a line in `ROWS`.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.accuracy import TOLERANCE
+from bench.forms.gpt2 import count_decode_bytes
 from bench.paths import EXAMPLES, PACKAGE
 
 MODELS = PACKAGE / "models"
 SUBJECT = "pantile"
 RUNTIMES = ("onnxruntime", "openvino", "pytorch", "inductor")
-# The peers that users may choose from. All but inductor run by default: it compiles for minutes.
-PEERS = (*RUNTIMES, "iree")
-DEFAULT_PEERS = tuple(peer for peer in PEERS if peer != "inductor")
+WITH_IREE = (*RUNTIMES, "iree")
+WITH_CACHE = ("onnxruntime", "openvino", "pytorch")
+# The peers that users may choose from.
+PEERS = (*WITH_IREE, "llama_cpp")
+# Inductor compiles for minutes, and llama.cpp is not a Python package.
+DEFAULT_PEERS = (*WITH_CACHE, "iree", *(["llama_cpp"] if "LLAMA_CPP" in os.environ else []))
+# The engine that only reads a row's `traffic`. It is a yardstick, and never the fastest peer.
+MEMORY = "memory"
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,21 @@ class Build:
 
     source: Path
     options: tuple[str | Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Text:
+    """The work of a language model: a prompt, and then `steps` tokens one at a time.
+
+    Without steps, the prompt is timed, from an empty cache. Otherwise each step is.
+    """
+
+    prompt: int
+    steps: int = 0
+
+    @property
+    def length(self) -> int:
+        return self.prompt + self.steps
 
 
 @dataclass(frozen=True)
@@ -37,6 +59,9 @@ class Row:
     rivals: Mapping[str, Build] = field(default_factory=dict)
     # The operations in one run, which the `peak` engine performs too.
     flops: int = 0
+    # The bytes that one run must read from memory.
+    traffic: int = 0
+    text: Text | None = None
     tolerance: float = TOLERANCE
     # The rows of a group share a table and a geometric mean.
     group: str | None = "f32"
@@ -46,15 +71,49 @@ def example(name: str, peers: tuple[str, ...] = RUNTIMES) -> Row:
     return Row(name, name, Build(EXAMPLES / f"{name}.pnt"), peers)
 
 
+GPT2 = Build(EXAMPLES / "gpt2.pnt")
+BERT = Build(MODELS / "bert_encoder.pnt")
+FIXED_LENGTH = ("--shape", "tokens=128")
+
 ROWS = (
-    example("conv_layer", PEERS),
-    example("mlp", PEERS),
-    example("lenet", PEERS),
-    example("alexnet", PEERS),
+    example("conv_layer", WITH_IREE),
+    example("mlp", WITH_IREE),
+    example("lenet", WITH_IREE),
+    example("alexnet", WITH_IREE),
     example("vgg16"),
     example("resnet18"),
     example("resnet50"),
     example("mobilenet_v2"),
+    example("attention"),
+    Row("gpt2_prefill_128", "gpt2", GPT2, WITH_CACHE, text=Text(128)),
+    Row("gpt2_prefill_1024", "gpt2", GPT2, WITH_CACHE, text=Text(1024)),
+    Row(
+        "gpt2_decode",
+        "gpt2",
+        GPT2,
+        peers=(*WITH_CACHE, "llama_cpp", MEMORY),
+        traffic=count_decode_bytes(128),
+        text=Text(120, steps=16),
+    ),
+    Row("bert_128", "bert_encoder", Build(BERT.source, FIXED_LENGTH), group="encoders"),
+    Row("vit", "vit", Build(EXAMPLES / "vit.pnt"), group="encoders"),
+    Row(
+        "gpt2_dynamic",
+        "gpt2",
+        GPT2,
+        peers=(),
+        rivals={"fixed": Build(GPT2.source, FIXED_LENGTH)},
+        text=Text(128),
+        group="lengths",
+    ),
+    Row(
+        "bert_dynamic",
+        "bert_encoder",
+        BERT,
+        peers=(),
+        rivals={"fixed": Build(BERT.source, FIXED_LENGTH)},
+        group="lengths",
+    ),
     Row("matmul", "matmul", Build(MODELS / "matmul.pnt"), ("peak",), flops=2 * 1024**3, group=None),
     Row(
         "custom_op",

@@ -12,7 +12,6 @@ import statistics
 import time
 import timeit
 import traceback
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -20,6 +19,7 @@ from typing import Any
 
 from bench.accuracy import relative_error
 from bench.engines import Job, Runner, import_engine
+from bench.twins import LOGITS_STRIDE
 
 # A round warms up for at least one call, and then takes the median of at least three samples.
 WARM_UP_SECONDS = 0.02
@@ -42,9 +42,12 @@ class Loaded:
     startup_seconds: float
 
 
-def time_round(call: Callable[[], object]) -> float:
+def time_round(runner: Runner) -> float:
     """Returns the seconds that one call takes."""
-    timer = timeit.Timer(call)
+    timer = timeit.Timer(runner.call)
+    if runner.restart:
+        runner.restart()
+        return statistics.median(timer.repeat(runner.steps, 1))
     warm_up = [timer.timeit(1)]
     deadline = time.perf_counter() + WARM_UP_SECONDS - warm_up[0]
     while time.perf_counter() < deadline:
@@ -58,7 +61,10 @@ def time_round(call: Callable[[], object]) -> float:
 def measure_error(runner: Runner, job: Job) -> float:
     if runner.compute is None:
         return 0.0
-    pairs = zip(runner.compute(), job.assets.reference(), strict=True)
+    reference = job.assets.reference()
+    if job.row.text:
+        reference = [reference[0][job.row.text.length // LOGITS_STRIDE - 1]]
+    pairs = zip(runner.compute(), reference, strict=True)
     return max(relative_error(actual, expected) for actual, expected in pairs)
 
 
@@ -72,18 +78,20 @@ class Server:
 
     def load(self, job: Job) -> Loaded:
         engine = import_engine(self.engine)
+        if hasattr(engine, "prepare"):
+            engine.prepare(job)
         start = time.perf_counter()
-        runners = self.resources.enter_context(engine.load(job))
-        runners[0].call()
+        runners = iter(self.resources.enter_context(engine.load(job)))
+        self.runner = next(runners)
+        (self.runner.restart or self.runner.call)()
         startup = time.perf_counter() - start
-        if len(runners) > 1:
-            runners.sort(key=lambda runner: time_round(runner.call))
-        self.runner = runners[0]
+        if others := list(runners):
+            self.runner = min(self.runner, *others, key=time_round)
         return Loaded(engine.VERSION, measure_error(self.runner, job), startup)
 
     def time(self) -> float:
         assert self.runner
-        return time_round(self.runner.call)
+        return time_round(self.runner)
 
     def unload(self) -> None:
         self.runner = None

@@ -6,7 +6,7 @@ where it allows that. On the smallest models that call is still much of the time
 
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,14 +37,19 @@ class Runner:
 
     # What is timed.
     call: Callable[[], object]
-    # Runs once and returns the outputs. Only the `peak` engine has none.
+    # Runs once and returns the outputs. Only the probes of the machine have none.
     compute: Callable[[], list[Array]] | None
+    # For a call that changes state: what to do, untimed, before each series of `steps` calls.
+    restart: Callable[[], object] | None = None
+    steps: int = 0
 
 
 class Engine(Protocol):
+    """An engine may also have `prepare(job)`, which writes its files before start-up is timed."""
+
     VERSION: str
 
-    def load(self, job: Job) -> AbstractContextManager[list[Runner]]:
+    def load(self, job: Job) -> AbstractContextManager[Iterable[Runner]]:
         """Gives the ways in which the engine can run `job`. The fastest of them counts."""
 
 

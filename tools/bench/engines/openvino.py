@@ -3,31 +3,99 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import openvino
 
+from bench import twins
 from bench.accuracy import Array
-from bench.engines import Job, Runner
+from bench.engines import Job, Runner, decoding
+from bench.forms import openvino as forms
+from bench.rows import Text
 
 VERSION = openvino.__version__
+ONE_BEAM = np.zeros(1, np.int32)
 
 
-@contextmanager
-def load(job: Job) -> Iterator[list[Runner]]:
+def prepare(job: Job) -> list[Path]:
+    assets = job.assets
+    if job.row.text:
+        writers = forms.write_gpt2_stateful, forms.write_gpt2_prefill
+        return [assets.derive(writer, assets.weights, ".xml") for writer in writers]
+    if assets.twin in twins.WITH_ATTENTION:
+        return [assets.attention_onnx, assets.onnx]
+    return [assets.onnx]
+
+
+def make_request(job: Job, model: Any) -> Any:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": job.threads,
-        # Otherwise it computes in bf16 wherever the CPU can.
+        # Otherwise it computes in bf16 wherever the CPU can, and keeps caches in 8 bits.
         "INFERENCE_PRECISION_HINT": "f32",
+        "KV_CACHE_PRECISION": "f32",
     }
-    request = openvino.Core().compile_model(job.assets.onnx, "CPU", settings).create_infer_request()
-    for tensor, array in zip(request.input_tensors, job.assets.inputs(), strict=True):
+    return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+
+
+def make_runner(request: Any, inputs: list[Array], stateful: bool = False) -> Runner:
+    if stateful:
+        request.set_tensor("beams", openvino.Tensor(ONE_BEAM))
+    for tensor, array in zip(request.input_tensors[: len(inputs)], inputs, strict=True):
         tensor.data[...] = array
     # The base class skips the conversion of inputs and outputs that `infer` does in Python.
-    call = partial(super(openvino.InferRequest, request).infer, {}, True, False)
+    infer = partial(super(openvino.InferRequest, request).infer, {}, True, False)
+
+    def start_afresh() -> None:
+        request.reset_state()
+        infer()
+
+    call = start_afresh if stateful else infer
 
     def compute() -> list[Array]:
         call()
         return [tensor.data for tensor in request.output_tensors]
 
-    yield [Runner(call, compute)]
+    return Runner(call, compute)
+
+
+class Decoder:
+    def __init__(self, request: Any) -> None:
+        self.request, self.length = request, 0
+
+    def reset(self) -> None:
+        self.request.reset_state()
+        self.length = 0
+
+    def feed(self, tokens: Array) -> Array:
+        positions = self.length + np.arange(len(tokens))
+        inputs = [tokens[None], positions[None], ONE_BEAM]
+        self.length += len(tokens)
+        results = self.request.infer(inputs[: len(self.request.model_inputs)], share_outputs=True)
+        return np.ravel(results[0])
+
+
+def make_text_runners(job: Job, text: Text) -> Iterator[Runner]:
+    stateful, prefill = prepare(job)
+    yield decoding.make_runner(Decoder(make_request(job, stateful)), job)
+    if not text.steps:
+        model = openvino.Core().read_model(prefill)
+        model.reshape({port: [1, text.prompt] for port in model.inputs})
+        yield decoding.make_runner(Decoder(make_request(job, model)), job)
+
+
+def make_runners(job: Job) -> Iterator[Runner]:
+    inputs = job.assets.inputs()
+    for path in prepare(job):
+        yield make_runner(make_request(job, path), inputs)
+    if job.assets.twin == "attention":
+        for stateful in (False, True):
+            request = make_request(job, forms.make_causal_attention(inputs[0].shape, stateful))
+            yield make_runner(request, inputs, stateful)
+
+
+@contextmanager
+def load(job: Job) -> Iterator[Iterator[Runner]]:
+    yield make_text_runners(job, job.row.text) if job.row.text else make_runners(job)

@@ -17,8 +17,15 @@ FAMILIES = {
     "kernels": ("conv_layer", "custom_op", "matmul"),
     "classifiers": ("alexnet", "vgg16", "resnet18", "resnet50", "mobilenet_v2"),
     "generators": ("dcgan", "style_transfer"),
+    "sequences": ("attention", "streaming_gru"),
+    "published": ("gpt2", "smollm2", "bert", "bert_encoder", "vit"),
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
+# Language models with a key-value cache. Their twins give logits once in every so many tokens.
+DECODERS = ("gpt2", "smollm2")
+LOGITS_STRIDE = 8
+# The other twins that hold attention.
+WITH_ATTENTION = ("attention", "bert", "bert_encoder", "vit")
 
 
 def build(name: str) -> "Twin":
