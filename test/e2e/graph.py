@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from bench.compiler import compile_model
 
-TYPES = {torch.float64: "f32", torch.int64: "i64"}
+TYPES = {torch.float64: "f32", torch.int64: "i64", torch.bool: "bool"}
 
 
 @dataclass(eq=False)

@@ -7,8 +7,9 @@ import signal
 import traceback
 
 import numpy as np
+import pytest
 
-from bench.library import Model
+from bench.library import DTYPES, Model, StatusError
 
 PROT_NONE = 0
 # No test comes near this, so it only turns a hang into a failure.
@@ -84,6 +85,7 @@ def run_everywhere(directory, feeds, thread_counts):
     for threads in thread_counts:
         with Model(directory, threads) as model:
             for edge in ("start", "end"):
+                model.reset()
                 for index, inputs in enumerate(feeds):
                     outputs = run_once(model, inputs, edge)
                     earlier = first.setdefault(index, outputs)
@@ -95,10 +97,22 @@ def run_everywhere(directory, feeds, thread_counts):
     return list(first.values())
 
 
+def refusal(model, inputs):
+    """Returns the message of the status that a run must end with."""
+    sizes = model.find_sizes(inputs)
+    buffers = [guard(array, "end", writable=False) for array in inputs]
+    outputs = (np.empty(y["max_shape"], DTYPES[y["type"]]) for y in model.manifest["outputs"])
+    buffers += [guard(array, "end", writable=True) for array in outputs]
+    with pytest.raises(StatusError) as error:
+        model.check(model.bind(buffers, sizes)())
+    return str(error.value)
+
+
 def run_guarded(directory, feeds, thread_counts=(1, 2, 3)):
     """Returns the outputs for each list of inputs in `feeds`.
 
     Every feed runs at each thread count, with its buffers against guard pages at one end and then
-    at the other, and must give the same bits each time.
+    at the other, and must give the same bits each time. A model's state starts empty and carries
+    over from one feed to the next.
     """
     return in_child(run_everywhere, directory, feeds, thread_counts)

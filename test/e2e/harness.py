@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from bench import twins
 from bench.accuracy import TOLERANCE, relative_error
-from bench.paths import PANTILE
+from bench.compiler import compile_model
+from bench.paths import EXAMPLES, PANTILE
 
 MODES = {
     "O0": ("-O0",),
@@ -32,6 +34,19 @@ def modes(*names):
         )
         for name in names
     ]
+
+
+def compile_example(name, mode, directory, *options):
+    """Returns an example's twin, and its library with the twin's weights."""
+    twin = twins.build(name)
+    options = ("--weights", twin.weights_file(directory), *MODES[mode], *options)
+    return twin, compile_model(EXAMPLES / f"{name}.pnt", directory / "out", *options).directory
+
+
+def compile_text(text, mode, directory, *options):
+    source = directory / "model.pnt"
+    source.write_text(text)
+    return compile_model(source, directory / "out", *MODES[mode], *options).directory
 
 
 def assert_agree(actual, expected, names=None):

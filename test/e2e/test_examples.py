@@ -1,22 +1,16 @@
-"""Every example against its PyTorch twin in float64. The ResNets have timm's trained weights."""
+"""The examples against their PyTorch twins in float64. The ResNets and ViT have trained weights."""
 
 import pytest
 
-from bench import twins
-from bench.compiler import compile_model
 from bench.paths import EXAMPLES
 from guarded import run_guarded
-from harness import MODES, assert_agree, modes
+from harness import assert_agree, compile_example, modes
 
-NAMES = sorted(path.stem for path in EXAMPLES.glob("*.pnt"))
+# These take several runs to check, in test_transformers.py and test_state.py.
+SEQUENTIAL = {"gpt2", "smollm2", "bert", "streaming_gru"}
+NAMES = sorted({path.stem for path in EXAMPLES.glob("*.pnt")} - SEQUENTIAL)
 # Examples that take only moments as plain loops.
 SMALL = ["perceptron", "mlp", "lenet", "conv_layer", "custom_op", "dcgan", "mobilenet_v2"]
-
-
-def compile_example(name, mode, directory):
-    twin = twins.build(name)
-    options = ("--weights", twin.weights_file(directory), *MODES[mode])
-    return twin, compile_model(EXAMPLES / f"{name}.pnt", directory / "out", *options).directory
 
 
 def check_example(name, mode, directory):
