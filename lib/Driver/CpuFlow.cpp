@@ -10,6 +10,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Library.h"
 #include "pantile/Target/CPU/Passes.h"
 #include <future>
@@ -23,13 +24,15 @@ static constexpr int64_t kLargestLinkedWeights = int64_t{3} << 29;
 
 static Phase getLayoutPhase(const Options &options) {
   return {Stage::Layout, [&](OpPassManager &passes) {
-            OpPassManager &model = passes.nest<func::FuncOp>();
             if (options.optimize) {
+              OpPassManager &model = passes.nest<func::FuncOp>();
               model.addPass(cpu::createPlanAlgorithmsPass({options.cpu}));
               model.addPass(kernel::createExpandWinogradPass());
               model.addPass(cpu::createPlanRegistersPass({options.cpu}));
+              // With the same register tiles, both copies pack their weights alike.
+              passes.addPass(nn::createSpecializeUnitSizesPass());
             }
-            model.addPass(kernel::createAssignLayoutsPass({.rowMajor = !options.optimize}));
+            passes.addNestedPass<func::FuncOp>(kernel::createAssignLayoutsPass({.rowMajor = !options.optimize}));
             passes.addPass(kernel::createHoistWeightsPass());
           }};
 }
@@ -53,6 +56,7 @@ static SmallVector<Phase> getKernelPhases(bool optimize, const std::string &cpu)
       {Stage::Fused,
        [](OpPassManager &passes) {
          passes.addNestedPass<Function>(kernel::createFuseProducersPass());
+passes.addNestedPass<Function>(kernel::createDecomposeAttentionPass());
        }},
       {Stage::Vector, [=](OpPassManager &passes) {
          OpPassManager &function = passes.nest<Function>();

@@ -80,7 +80,10 @@ LogicalResult Session::import() {
 
 Phase Session::getGraphPhase() const {
   return {Stage::NN, [this](OpPassManager &passes) {
-            passes.addNestedPass<func::FuncOp>(nn::createDecomposePass());
+            bool fusesAttention = options.optimize && options.target == Target::CPU;
+            if (fusesAttention)
+              passes.addNestedPass<func::FuncOp>(nn::createFindAttentionPass());
+            passes.addNestedPass<func::FuncOp>(nn::createDecomposePass({fusesAttention}));
             passes.addPass(kernel::createApplyDirectivesPass(
                 {.target = options.target == Target::CPU ? "cpu" : "hls"}));
             if (!options.optimize)
@@ -88,7 +91,8 @@ Phase Session::getGraphPhase() const {
             OpPassManager &model = passes.nest<func::FuncOp>();
             model.addPass(nn::createSimplifyPass());
             model.addPass(createCSEPass());
-            model.addPass(nn::createFoldScalesPass());
+            model.addPass(nn::createHoistSlicesPass());
+model.addPass(nn::createFoldScalesPass());
             model.addPass(nn::createSimplifyPass());
           }};
 }

@@ -33,9 +33,12 @@ struct Mapping {
 struct Model {
   ThreadPool pool;
   Mapping memory, weightsFile;
-  /// The address for each binding, and the bindings that the caller supplies.
+  /// The address for each binding, and the bindings that change from run to run.
   void **buffers;
-  int64_t *callerBindings, callerBindingCount;
+  int64_t *changing, changingCount;
+  char *oldState, *newState;
+  /// What kernels see, and the lengths that a run will leave.
+  int64_t *sizes, *grown;
   /// If not null, each step adds its nanoseconds here.
   int64_t *profile;
 };
@@ -110,10 +113,14 @@ static Model *allocate(const Options &options, const char *weights) {
   reserve(sizeof(Model));
   size_t workers = reserve(threads * sizeof(Worker));
   size_t buffers = reserve(kProgram.bindingCount * sizeof(void *));
-  size_t callerBindings = reserve(kProgram.bindingCount * sizeof(int64_t));
+  size_t changing = reserve(kProgram.bindingCount * sizeof(int64_t));
+  size_t sizes = reserve((kProgram.sizeCount + 2 * kProgram.lengthCount) * sizeof(int64_t));
+  size_t oldState = reserve(kProgram.fixedStateBytes);
+  size_t newState = reserve(kProgram.fixedStateBytes);
   size_t scratchBytes = roundUp(kProgram.scratchBytes, kSeparation);
   size_t scratch = reserve(threads * scratchBytes);
   size_t arena = reserve(kProgram.arenaBytes);
+  size_t growingState = reserve(kProgram.growingStateBytes);
 
   // On huge pages, memory that is contiguous also spreads evenly over the cache.
   bool isLarge = bytes > kHugePage / 8;
@@ -131,15 +138,18 @@ static Model *allocate(const Options &options, const char *weights) {
   auto *model = reinterpret_cast<Model *>(start);
   model->memory = {static_cast<char *>(mapped), bytes};
   model->buffers = reinterpret_cast<void **>(start + buffers);
-  model->callerBindings = reinterpret_cast<int64_t *>(start + callerBindings);
+  model->changing = reinterpret_cast<int64_t *>(start + changing);
+  model->sizes = reinterpret_cast<int64_t *>(start + sizes);
+  model->grown = model->sizes + kProgram.sizeCount + kProgram.lengthCount;
+  model->oldState = start + oldState;
+  model->newState = start + newState;
+  char *spaces[] = {start + arena, const_cast<char *>(weights), start + growingState};
   for (int64_t index = 0; index < kProgram.bindingCount; ++index) {
     Binding binding = kProgram.bindings[index];
-    if (binding.space >= kCaller)
-      model->callerBindings[model->callerBindingCount++] = index;
+    if (binding.space >= kOldState)
+      model->changing[model->changingCount++] = index;
     else
-      model->buffers[index] =
-          (binding.space == kArena ? start + arena : const_cast<char *>(weights)) +
-          binding.offset;
+      model->buffers[index] = spaces[binding.space] + binding.offset;
   }
   auto *team = reinterpret_cast<Worker *>(start + workers);
   for (int index = 0; index < threads; ++index)
@@ -154,9 +164,26 @@ static int64_t getNanoseconds() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
-static Status runSteps(Model &model, const int64_t *sizes) {
+static Status bind(Model &model, void *const *buffers) {
+  for (int64_t i = 0; i < model.changingCount; ++i) {
+    Binding binding = kProgram.bindings[model.changing[i]];
+    void *buffer = binding.space >= kCaller ? buffers[binding.space - kCaller]
+                   : (binding.space == kOldState ? model.oldState : model.newState) + binding.offset;
+    if (!buffer)
+      return kInvalidArgument;
+    model.buffers[model.changing[i]] = buffer;
+  }
+  return kOk;
+}
+
+static Status runSteps(Model &model) {
+  const int64_t *sizes = model.sizes;
+  bool isUnit = kProgram.unitStepCount > 0;
+  for (int64_t index = 0; index < kProgram.sizeCount; ++index)
+    isUnit &= sizes[index] == 1;
+  int64_t split = kProgram.stepCount - kProgram.unitStepCount;
   int64_t before = model.profile ? getNanoseconds() : 0;
-  for (int64_t index = 0; index < kProgram.stepCount; ++index) {
+  for (int64_t index = isUnit ? split : 0; index < (isUnit ? kProgram.stepCount : split); ++index) {
     const Step &step = kProgram.steps[index];
     void *const *buffers = model.buffers + step.firstBinding;
     if (step.kind == kSerial)
@@ -230,16 +257,31 @@ Status pantile_run_packed(Model *model, void *const *buffers, const int64_t *siz
     return kInvalidArgument;
   if (Status status = checkSizes(sizes))
     return status;
-  for (int64_t i = 0; i < model->callerBindingCount; ++i) {
-    int64_t index = model->callerBindings[i];
-    model->buffers[index] = buffers[kProgram.bindings[index].space - kCaller];
-    if (!model->buffers[index])
-      return kInvalidArgument;
-  }
-  return runSteps(*model, sizes);
+  for (int64_t index = 0; index < kProgram.sizeCount; ++index)
+    model->sizes[index] = sizes[index];
+  kProgram.grow(model->sizes, model->grown);
+  for (int64_t index = 0; index < kProgram.lengthCount; ++index)
+    if (model->grown[index] > kProgram.sizes[kProgram.sizeCount + index].max)
+      return kStateFull;
+  if (Status status = bind(*model, buffers))
+    return status;
+  if (Status status = runSteps(*model))
+    return status;
+
+  for (int64_t index = 0; index < kProgram.lengthCount; ++index)
+    model->sizes[kProgram.sizeCount + index] = model->grown[index];
+  char *written = model->newState;
+  model->newState = model->oldState;
+  model->oldState = written;
+  return kOk;
 }
 
-void pantile_reset(Model *) {}
+void pantile_reset(Model *model) {
+  if (!model)
+    return;
+  memset(model->oldState, 0, kProgram.fixedStateBytes);
+  memset(model->sizes + kProgram.sizeCount, 0, kProgram.lengthCount * sizeof(int64_t));
+}
 
 void pantile_profile(Model *model, int64_t *nanoseconds) {
   if (model)

@@ -42,7 +42,12 @@ static void summarize(StringRef name, const Tensor &tensor) {
   if (count <= kListed) {
     outs() << "  values: ";
     interleaveComma(seq(count), outs(),
-                    [&](int64_t index) { outs() << format("%.7g", tensor.getAsDouble(index)); });
+                    [&](int64_t index) {
+      if (tensor.getElementType() == ElementType::I64)
+        outs() << tensor.getValues<int64_t>()[index];
+      else
+        outs() << format(isFloat(tensor.getElementType()) ? "%.7g" : "%.0f", tensor.getAsDouble(index));
+    });
   } else {
     double least = HUGE_VAL, most = -HUGE_VAL, total = 0;
     for (int64_t index : seq(count)) {

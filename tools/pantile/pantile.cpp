@@ -133,7 +133,8 @@ int main(int argc, char **argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    bool isUnknown = argc > 1 && argv[1][0] != '-' && app.get_subcommands().empty();
+    return (isUnknown ? app.exit(CLI::ExtrasError({argv[1]})) : app.exit(error)) == 0 ? 0 : 2;
   }
   line.options.color = llvm::errs().has_colors();
 

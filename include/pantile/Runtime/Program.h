@@ -19,8 +19,10 @@ struct Worker;
 using Kernel = void (*)(void *const *buffers, const int64_t *sizes,
                         Worker *worker, void *scratch);
 
-/// Where a buffer is. From `kCaller` on, it is one that the caller passes.
-enum Space : int64_t { kArena, kWeights, kCaller };
+/// Where a buffer is. A state of fixed size has two copies, which trade places
+/// after a run that succeeds; one that grows is only written past its length. So
+/// a run that fails changes nothing. From `kCaller` on, the caller passes it.
+enum Space : int64_t { kArena, kWeights, kGrowingState, kOldState, kNewState, kCaller };
 
 struct Binding {
   int64_t space, offset;
@@ -47,18 +49,23 @@ struct SizeRange {
 struct Program {
   /// The x86-64 psABI level that the kernels need.
   int64_t level;
-  int64_t arenaBytes, scratchBytes, weightBytes;
+  int64_t arenaBytes, scratchBytes, weightBytes, fixedStateBytes, growingStateBytes;
   /// Identifies the layout of the weights.
   int64_t fingerprint;
   /// Null if the weights are in a file.
   const char *weights;
   const char *weightsFileName;
-  int64_t stepCount;
+  /// The last `unitStepCount` steps run in place of the others when every size
+  /// that the caller passes is 1.
+  int64_t stepCount, unitStepCount;
   const Step *steps;
   int64_t bindingCount;
   const Binding *bindings;
-  int64_t sizeCount;
+  /// Kernels see the caller's sizes and then the lengths of the growing states.
+  int64_t sizeCount, lengthCount;
   const SizeRange *sizes;
+  /// Works out the lengths after a run.
+  void (*grow)(const int64_t *sizes, int64_t *lengths);
 };
 
 /// The start of a weights file. The weights follow at `kWeightsOffset`.
@@ -88,6 +95,7 @@ enum Status : int {
   kWeightsMismatch,
   kSizeOutOfRange,
   kIndexOutOfRange,
+  kStateFull,
 };
 
 struct StatusName {
@@ -104,6 +112,7 @@ inline constexpr StatusName kStatusNames[] = {
     {"WEIGHTS_MISMATCH", "the weights file is damaged or was made for other code"},
     {"SIZE_OUT_OF_RANGE", "a dynamic size is out of range"},
     {"INDEX_OUT_OF_RANGE", "an index is out of range"},
+    {"STATE_FULL", "a state is full; reset the model"},
 };
 
 } // namespace pantile::runtime

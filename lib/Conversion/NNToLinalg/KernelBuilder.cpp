@@ -86,6 +86,7 @@ public:
 private:
   Value lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
               Value destination);
+  Value lowerAttention(nn::AttentionOp op, const nn::LoopNest &nest);
   Value getTensor(Value value);
   Value pad(Value value, const nn::Access &access, Location loc);
   Value createEmpty(ArrayRef<nn::Size> shape, Type element, Location loc);
@@ -146,9 +147,29 @@ Value KernelBuilder::pad(Value value, const nn::Access &access, Location loc) {
   return padded;
 }
 
+Value KernelBuilder::lowerAttention(nn::AttentionOp op, const nn::LoopNest &nest) {
+  Location loc = op.getLoc();
+  nn::Size queries = nest.loops[nest.rank - 2].size, keys = nest.loops[nest.rank].size;
+  auto inputs = llvm::map_to_vector(op->getOperands(), [&](Value value) { return getTensor(value); });
+  auto maps = llvm::map_to_vector(nest.accesses, [](const nn::Access &access) { return access.map; });
+  Value diagonal = getValueOrCreateConstantIndexOp(builder, loc, materializeSize(builder, loc, keys - queries));
+  Value init = createEmpty(nn::getShape(op), builder.getF32Type(), loc);
+  auto toFloat = [](const APFloat &number) { return APFloat(static_cast<float>(number.convertToDouble())); };
+  TilingAttr blocks = kTiles.get(op);
+  auto attention = kernel::AttentionOp::create(
+      builder, loc, init.getType(), inputs, diagonal, init, builder.getAffineMapArrayAttr(maps),
+      toFloat(op.getScale()), toFloat(op.getFill()), op.getCausal(), op.getZeroEmptyRows(),
+      blocks ? blocks.getSteps()[0] : keys.getMax());
+  recordOrder(attention, op);
+  kRegisters.copy(op, attention);
+  return attention;
+}
+
 /// Computes into `destination`, or into a new tensor if that is null.
 Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
                            Value destination) {
+  if (auto attention = dyn_cast<nn::AttentionOp>(*op))
+    return lowerAttention(attention, nest);
   Location loc = op.getLoc();
   MLIRContext *context = builder.getContext();
   Value result = op->getResult(0);

@@ -11,6 +11,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
+#include "pantile/Dialect/NN/IR/Signature.h"
 #include "pantile/Support/Text.h"
 
 namespace pantile {
@@ -62,11 +63,15 @@ private:
 
 func::FuncOp ModelConverter::createSignature() {
   SmallVector<Value> values(model.getArguments());
-  llvm::append_range(values, model.front().back().getOperands());
+  
   SmallVector<DictionaryAttr> attributes, resultAttributes;
   model.getAllArgAttrs(attributes);
   model.getAllResultAttrs(resultAttributes);
   for (auto [number, own] : llvm::enumerate(resultAttributes)) {
+    OpOperand &result = model.front().back().getOpOperand(number);
+    if (nn::isGrowingState(result))
+      continue;
+    values.push_back(result.get());
     NamedAttrList list(own);
     list.set(kResultAttr, builder.getI64IntegerAttr(static_cast<int64_t>(number)));
     attributes.push_back(list.getDictionary(model.getContext()));
@@ -91,9 +96,11 @@ func::FuncOp ModelConverter::createSignature() {
 Value ModelConverter::getBuffer(Value value) {
   while (auto view = value.getDefiningOp<nn::ViewOpInterface>())
     value = view->getOperand(0);
-  if (value.hasOneUse())
+  if (value.hasOneUse() && value.getDefiningOp<nn::CopyOp>())
     if (auto concat = dyn_cast<nn::ConcatOp>(*value.user_begin()))
       value = concat;
+  if (auto concat = value.getDefiningOp<nn::ConcatOp>(); concat && concat.getInPlace())
+    return getBuffer(concat.getInputs().front());
   Value &buffer = buffers[value];
   if (!buffer)
     buffer = memref::AllocOp::create(builder, value.getLoc(), getBufferType(value));

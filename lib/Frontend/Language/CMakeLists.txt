@@ -15,6 +15,7 @@ add_pantile_library(PantileLanguage
   Parser.cpp
   Program.cpp
   Reference.cpp
+  State.cpp
   Storage.cpp
   Subscripts.cpp
   TokenStream.cpp

@@ -10,18 +10,26 @@
 
 #include "Emitter.h"
 #include "Program.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "pantile/Frontend/Language/Language.h"
+#include <map>
 
 namespace pantile::language {
 
 class Evaluator {
 public:
-  Evaluator(const Program &program, const LanguageOptions &options)
-      : program(program), options(options),
+  /// States that grow share a length if they have the same bound and the same
+  /// entry of `kinds`, which starts out empty.
+  Evaluator(const Program &program, const LanguageOptions &options, std::vector<size_t> &kinds)
+      : program(program), options(options), kinds(kinds),
         emitter(program.model->name.position) {}
 
   /// Adds the program's model to `module` as a function.
   mlir::LogicalResult evaluateModel(mlir::ModuleOp module);
+
+/// Whether states that shared a length turned out to grow differently. `kinds`
+  /// then tells them apart, and the model must be evaluated again.
+  bool needsAnotherTry() const { return hasSplitKinds; }
 
 private:
   using LogicalResult = mlir::LogicalResult;
@@ -30,6 +38,16 @@ private:
     Object value;
     /// The op that declared it, if it is a buffer.
     nn::ParamOp buffer;
+    /// Its place in `states`, if it is one.
+    std::optional<size_t> state;
+  };
+  struct State {
+    StringRef path;
+    /// The last assignment, or else the declaration.
+    Position position;
+    mlir::Value before, after;
+    /// The axis that grows, if one does.
+    std::optional<size_t> axis;
   };
   /// The variables of one call.
   using Frame = llvm::SmallMapVector<StringRef, Variable, 8>;
@@ -87,7 +105,7 @@ private:
   Object execute(const StorageStatement &statement, bool isUsed);
   mlir::FailureOr<nn::InitAttr> evaluateInitializer(const Expr &expr,
                                                     ArrayRef<nn::Size> shape);
-  LogicalResult assign(Identifier target, const Object &value);
+  LogicalResult assign(Identifier target, Object value);
 
   // Model.cpp
   struct Inputs;
@@ -95,12 +113,22 @@ private:
   mlir::FailureOr<nn::Size> declareSize(const Parameter &input, size_t axis,
                                         Inputs &inputs);
   LogicalResult declareInputs(Inputs &inputs, mlir::Block &body);
-  struct Results;
+  struct Results {
+ llvm::SmallVector<mlir::Value> values;
+ llvm::SmallVector<mlir::DictionaryAttr> attributes;
+};
   LogicalResult collectResults(const Object &value, bool checkSizes,
                                Results &results);
 
+  // State.cpp
+  Object declareState(const StorageExpr &expr, Position position);
+  LogicalResult assignState(Identifier target, State &state, Object &value);
+  /// Makes the states further results of `function`.
+  LogicalResult finishStates(mlir::func::FuncOp function, Results &results);
+
   const Program &program;
   const LanguageOptions &options;
+  std::vector<size_t> &kinds;
   Emitter emitter;
   Frame *frame = nullptr;
   /// Expressions being evaluated, over all calls in progress.
@@ -111,6 +139,10 @@ private:
   llvm::DenseMap<StringRef, Position> keys;
   /// The last value assigned to each buffer.
   llvm::MapVector<nn::ParamOp, mlir::Value> bufferUpdates;
+  std::vector<State> states;
+  /// The symbol for each bound and kind.
+  std::map<std::pair<int64_t, size_t>, nn::SymbolAttr> lengths;
+  bool hasSplitKinds = false;
 };
 
 } // namespace pantile::language

@@ -40,13 +40,17 @@ OwningOpRef<ModuleOp> pantile::importLanguage(llvm::SourceMgr &sources,
   Program program(sources, context);
   if (failed(program.load()))
     return nullptr;
-  OwningOpRef<ModuleOp> module =
-      ModuleOp::create(program.model->name.position.getLocation());
-
-  // The evaluator recurses, and the caller's stack may be of any size.
+  OwningOpRef<ModuleOp> module;
   LogicalResult result = failure();
+  // The evaluator recurses, and the caller's stack may be of any size.
   llvm::thread(std::optional(kEvaluationStackBytes), [&] {
-    result = Evaluator(program, options).evaluateModel(*module);
+    std::vector<size_t> kinds;
+    for (bool isDone = false; !isDone;) {
+      module = ModuleOp::create(program.model->name.position.getLocation());
+      Evaluator evaluator(program, options, kinds);
+      result = evaluator.evaluateModel(*module);
+      isDone = failed(result) || !evaluator.needsAnotherTry();
+    }
   }).join();
   if (failed(result))
     return nullptr;

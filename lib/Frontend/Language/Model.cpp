@@ -29,11 +29,6 @@ struct Evaluator::Inputs {
   bool hasChanged = false;
 };
 
-struct Evaluator::Results {
-  SmallVector<Value> values;
-  SmallVector<DictionaryAttr> attributes;
-};
-
 static StringRef getSizeName(const Dimension &dimension) {
   const auto *plain = dimension.size->getIf<NameExpr>();
   return plain && !dimension.isBound ? plain->name : dimension.name;
@@ -234,6 +229,8 @@ LogicalResult Evaluator::evaluateModel(ModuleOp module) {
   Results results;
   if (!value || failed(collectResults(value, !inputs.hasChanged, results)))
     return failure();
+  if (failed(finishStates(function, results)))
+    return failure();
   for (auto [buffer, update] : bufferUpdates) {
     results.values.push_back(update);
     results.attributes.push_back(builder.getDictionaryAttr(
@@ -244,10 +241,13 @@ LogicalResult Evaluator::evaluateModel(ModuleOp module) {
   func::ReturnOp::create(builder, location, results.values);
   function.setType(builder.getFunctionType(body.getArgumentTypes(),
                                            ValueRange(results.values)));
-  function.setAllArgAttrs(
-      llvm::map_to_vector(model.parameters, [&](const Parameter &input) {
-        return builder.getDictionaryAttr(getNameAttr(builder, input.name.text));
-      }));
+  auto arguments = llvm::map_to_vector(model.parameters, [&](const Parameter &input) {
+    return builder.getDictionaryAttr(getNameAttr(builder, input.name.text));
+  });
+  for (DictionaryAttr attributes : results.attributes)
+    if (attributes.contains(nn::kStateAttr))
+      arguments.push_back(attributes);
+  function.setAllArgAttrs(arguments);
   function.setAllResultAttrs(results.attributes);
   function->setAttr(nn::kSymbolsAttr, builder.getArrayAttr(inputs.symbols));
   return success();

@@ -86,7 +86,7 @@ struct ConvertKernelsToLLVMPass final
     for (auto model : llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
       if (model.isPrivate())
         continue;
-      llvm::append_range(symbols, nn::getSymbols(model));
+      symbols = nn::getSymbols(model);
       model.erase();
     }
 
@@ -94,7 +94,7 @@ struct ConvertKernelsToLLVMPass final
     auto builder = OpBuilder::atBlockBegin(module.getBody());
     Type i64 = builder.getI64Type();
     auto claimTask = LLVM::LLVMFuncOp::create(
-        builder, module.getLoc(), "claimTask",
+        builder, module.getLoc(), "claim.task",
         LLVM::LLVMFunctionType::get(i64, {LLVM::LLVMPointerType::get(&getContext()), i64}));
     for (auto function : module.getOps<func::FuncOp>())
       adoptConvention(function, symbols, claimTask, types);

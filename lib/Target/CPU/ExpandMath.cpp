@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "pantile/Dialect/NN/IR/NN.h"
 #include "pantile/Target/CPU/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include <numbers>
@@ -35,6 +36,7 @@ public:
   template <typename Rounding>
   Value reduce(Value x, function_ref<Value(Value)> getPeriod);
   Value number(Value like, double value);
+  Value widen(Value x) { return make<arith::ExtFOp>(withElement(x, builder.getF64Type()), x); }
 
 private:
   template <typename Op, typename... Args>
@@ -55,11 +57,7 @@ private:
     return make<arith::AddFOp>(make<arith::MulFOp>(a, b, contract), c, contract);
   }
 
-public:
-  Value widen(Value x) { return make<arith::ExtFOp>(withElement(x, builder.getF64Type()), x); }
-
-private:
-  ImplicitLocOpBuilder builder;
+ImplicitLocOpBuilder builder;
 };
 } // namespace
 
@@ -100,11 +98,14 @@ Value Formulas::pow(Value base, Value exponent) {
     return compare(CmpFPredicate::UNE, x, make<math::FloorOp>(x));
   };
   Value zero = number(base, 0), one = number(base, 1);
-  Value logarithm = make<math::LogOp>(make<math::AbsFOp>(base));
-  Value magnitude = exp(make<arith::MulFOp>(exponent, logarithm));
+  Value size = make<math::AbsFOp>(base);
+  Value magnitude = make<arith::SelectOp>(
+      make<arith::AndIOp>(compare(CmpFPredicate::OEQ, size, one), compare(CmpFPredicate::ORD, exponent, exponent)), one,
+      exp(make<arith::MulFOp>(exponent, make<math::LogOp>(size))));
   Value isOdd = hasFraction(make<arith::MulFOp>(exponent, number(base, 0.5)));
   Value ifNegative = make<arith::SelectOp>(
-      hasFraction(exponent), number(base, std::numeric_limits<double>::quiet_NaN()),
+      hasFraction(exponent),
+      make<arith::SelectOp>(compare(CmpFPredicate::OEQ, size, number(base, HUGE_VAL)), magnitude, number(base, std::numeric_limits<double>::quiet_NaN())),
       make<arith::SelectOp>(isOdd, make<arith::NegFOp>(magnitude), magnitude));
   Value result =
       make<arith::SelectOp>(compare(CmpFPredicate::OLT, base, zero), ifNegative, magnitude);
@@ -129,8 +130,8 @@ static WalkResult expand(Operation *op) {
     return WalkResult::advance();
   Value x = op->getOperand(0), y = op->getOperands().back();
   if (!getElementTypeOrSelf(x).isF32())
-    return emitError(op->getLoc()) << "'" << op->getName().stripDialect()
-                                   << "' is not available for f64; cast to f32 first";
+    return emitError(op->getLoc()) << "'" << pantile::nn::getPath(op) << "' needs the function '" << op->getName().stripDialect()
+                                   << "', which is not available for f64; cast to f32 first";
   Formulas formulas(op);
   if (isa<math::SinOp, math::CosOp>(op))
     op->setOperand(0, formulas.reduce<math::RoundEvenOp>(x, [&](Value wide) {

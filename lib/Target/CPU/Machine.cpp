@@ -43,7 +43,7 @@ Expected<Machine> Machine::get(StringRef name) {
   if (!isHost && X86::parseArchX86(name, /*Only64Bit=*/true) == X86::CK_None) {
     SmallVector<StringRef> known = {"native"};
     X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
-    return createStringError("unknown CPU '" + name + "'; try '" +
+    return createStringError("unknown CPU '" + name + "'; pantile compiles for x86-64, such as '" +
                              findNearest(name, known).value_or("x86-64-v3") +
                              "'");
   }

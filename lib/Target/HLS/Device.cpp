@@ -32,6 +32,9 @@ llvm::Expected<Device> Device::get(StringRef name) {
 
 LogicalResult hls::checkSupported(func::FuncOp model) {
   SmallVector<Value> values(model.getArguments());
+  for (BlockArgument argument : model.getArguments())
+    if (model.getArgAttr(argument.getArgNumber(), nn::kStateAttr))
+      return emitError(argument.getLoc(), "an FPGA design cannot keep state");
   for (Operation &op : model.front()) {
     if (isa<nn::CheckOp>(op))
       return emitError(op.getLoc(), "an FPGA design cannot report an index that is out of range, "

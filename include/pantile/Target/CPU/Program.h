@@ -39,7 +39,8 @@ struct Program {
 
   std::vector<Step> steps;
   std::vector<runtime::Binding> bindings;
-  int64_t arenaBytes = 0, scratchBytes = 0;
+  int64_t unitStepCount = 0;
+  int64_t arenaBytes = 0, scratchBytes = 0, fixedStateBytes = 0, growingStateBytes = 0;
   WeightLayout weights;
 };
 

@@ -60,7 +60,7 @@ bool kernel::isSliceable(const nn::LoopNest &nest, OpOperand &operand) {
 
 bool kernel::isInlinedConstant(const nn::LoopNest &nest, OpOperand &operand) {
   const nn::Access &access = nest.accesses[operand.getOperandNumber()];
-  return access.map && !access.isPadded() && nn::getSplat(operand.get());
+  return access.map && !access.isPadded() && nn::getSplat(operand.get()) && !isa<nn::AttentionOp>(operand.getOwner());
 }
 
 std::optional<int64_t> kernel::getStride(const nn::LoopNest &nest,

@@ -1,5 +1,6 @@
 add_pantile_library(PantileKernel
   Accesses.cpp
+  Attention.cpp
   KernelDialect.cpp
   Winograd.cpp
   LINK PantileNN)

@@ -123,8 +123,15 @@ LayoutAttr kernel::getLayout(Value value) {
   auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
   auto layout = function.getArgAttrOfType<LayoutAttr>(argument.getArgNumber(),
                                                       kLayout.name);
-  return layout ? layout
-                : getDenseLayout(value.getContext(), nn::getShape(value));
+  if (layout)
+    return layout;
+  return function.getArgAttr(argument.getArgNumber(), nn::kStateAttr) ? getBoundedLayout(value)
+             : getDenseLayout(value.getContext(), nn::getShape(value));
+}
+
+LayoutAttr kernel::getBoundedLayout(Value value, ArrayRef<int64_t> order) {
+  SmallVector<int64_t> bounds = nn::getMaxShape(nn::getShape(value));
+  return getDenseLayout(value.getContext(), nn::Shape(bounds.begin(), bounds.end()), order);
 }
 
 LayoutAttr kernel::getDenseLayout(MLIRContext *context,

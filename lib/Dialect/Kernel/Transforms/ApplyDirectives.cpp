@@ -7,6 +7,7 @@
 
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Support/Limits.h"
 #include "pantile/Support/Text.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -105,7 +106,7 @@ LogicalResult Directive::applyToLoops(
 
 LogicalResult Directive::applyFactors(DenseI64ArrayAttr Request::*field) {
   for (auto [name, factor] : llvm::zip(names, op.getValues()))
-    if (factor < 1)
+    if (factor < 1 || factor > limits::kTensorBytes)
       return error() << "'" << op.getKind() << "' needs a positive factor for '"
                      << name << "'";
   return applyToLoops(names, [&](Request &request, ArrayRef<int64_t> positions,
@@ -132,7 +133,8 @@ LogicalResult Directive::applyLayout() {
   if (names.size() != 1)
     return error() << "'layout' takes channels_last, channels_first, or the "
                       "loop to put innermost";
-  StringRef loop = names[0] == "channels_last"    ? "out_channel"
+  bool isPooling = llvm::all_of(selected, [](Operation *target) { return isa<nn::PoolOp>(target); });
+  StringRef loop = names[0] == "channels_last" ? (isPooling ? "channel" : "out_channel")
                    : names[0] == "channels_first" ? "col"
                                                   : names[0];
   return applyToLoops(loop, [](Request &request, ArrayRef<int64_t> positions,
@@ -159,7 +161,7 @@ LogicalResult Directive::applyAlgorithm() {
     if (tile > 0 && !admitsWinograd(conv))
       return error() << "Winograd's algorithm needs an f32 convolution in two "
                         "dimensions with stride 1, dilation 1, one group and "
-                        "at most 7 taps, which '"
+                        "2 to 7 taps, which '"
                      << nn::getPath(conv) << "' is not";
     int64_t largest = WinogradAttr::kMaxPoints + 1 - *llvm::max_element(taps);
     if (tile > 1 && tile > largest)
@@ -188,6 +190,10 @@ LogicalResult Directive::applyFuse() {
 
 LogicalResult Directive::apply() {
   StringRef kind = op.getKind();
+  if (kind == "layout" || kind == "fuse" || kind == "precision" || kind == "algorithm")
+    for (auto [name, value] : llvm::zip(names, op.getValues()))
+      if (value != 0 && name != "winograd")
+        return error() << "'" << name << "' takes no number";
   if (kind == "tile")
     return applyFactors(&Request::tile);
   if (kind == "unroll")

@@ -9,6 +9,7 @@
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Dialect/NN/IR/Signature.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace pantile::kernel {
@@ -28,13 +29,6 @@ static Order getOrder(Value value) {
 static void moveInnermost(Order &order, int64_t dim) {
   llvm::erase(order, dim);
   order.push_back(dim);
-}
-
-/// Strides come from the bounds of dynamic sizes, so that they are constants.
-static LayoutAttr getBoundedLayout(Value value, ArrayRef<int64_t> order = {}) {
-  SmallVector<int64_t> bounds = nn::getMaxShape(nn::getShape(value));
-  return getDenseLayout(value.getContext(), nn::Shape(bounds.begin(), bounds.end()),
-                        order);
 }
 
 namespace {
@@ -257,20 +251,22 @@ void LayoutAssigner::visitConcat(nn::ConcatOp op) {
   // Where a part has size 1 its own order says nothing.
   bool follows = !rowMajor && nn::getShape(*leader)[op.getAxis()] != 1;
   Order order = follows ? getOrder(*leader) : Order();
-  LayoutAttr whole = getBoundedLayout(op, order);
+  LayoutAttr whole = op.getInPlace() ? getLayout(op.getInputs().front()) : getBoundedLayout(op, order);
   kLayout.set(op, whole);
   nn::Strides place = whole.getStrides();
   for (OpOperand &part : op->getOpOperands()) {
     if (isWeight(part) && !nn::getSplat(part.get()))
       convert(part, getBoundedLayout(part.get(), order));
-    part.set(copy(part.get(), LayoutAttr::get(op.getContext(), place),
-                  op.getLoc()));
+    if (!op.getInPlace() || part.getOperandNumber() > 0)
+      part.set(copy(part.get(), LayoutAttr::get(op.getContext(), place), op.getLoc()));
     place.offset = place.offset + nn::getShape(part.get())[op.getAxis()] *
                                       place.steps[op.getAxis()];
   }
 }
 
 void LayoutAssigner::visitResult(OpOperand &result) {
+  if (nn::isGrowingState(result))
+    return;
   if (isWeight(result) && !nn::getSplat(result.get()))
     convert(result, getBoundedLayout(result.get()));
   Value value = result.get();
@@ -307,9 +303,7 @@ struct AssignLayoutsPass final
     LayoutAssigner assigner(&getContext(), rowMajor);
     for (Operation &op : body)
       assigner.visit(&op);
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    nn::eraseDeadOps(body);
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 add_pantile_library(PantileKernelTransforms
   ApplyDirectives.cpp
   AssignLayouts.cpp
+  DecomposeAttention.cpp
   ExpandWinograd.cpp
   FuseElementwise.cpp
   FuseProducers.cpp

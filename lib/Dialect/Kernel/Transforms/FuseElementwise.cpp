@@ -78,9 +78,7 @@ struct FuseElementwisePass final
     for (Operation *op = &body.back(); op; op = op->getPrevNode())
       if (auto generic = dyn_cast<linalg::GenericOp>(op))
         op = fuseProducers(rewriter, generic);
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    nn::eraseDeadOps(body);
   }
 };
 } // namespace

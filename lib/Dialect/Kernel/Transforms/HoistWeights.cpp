@@ -50,7 +50,7 @@ public:
 
   void hoist(func::FuncOp model);
   void finish(Location location) {
-    func::ReturnOp::create(builder, location, results);
+    func::ReturnOp::create(builder, location, llvm::to_vector(results.keys()));
     sources.finish();
   }
 
@@ -60,7 +60,10 @@ private:
   OpBuilder builder;
   ArgumentList sources;
   IRMapping clones;
-  SmallVector<Value> results;
+  /// Several models, or one that repeats itself, share what is equal.
+  DenseMap<Attribute, Value> sourceArguments;
+  DenseMap<llvm::hash_code, SmallVector<Operation *, 1>> similar;
+  llvm::MapVector<Value, int64_t> results;
 };
 } // namespace
 
@@ -80,11 +83,22 @@ void Hoister::cloneIntoPrepare(Operation *op) {
     source = param.getKeyAttr();
   if (auto constant = dyn_cast<nn::ConstantOp>(op); constant && !nn::getSplat(constant))
     source = constant.getValue();
-  if (source)
-    clones.map(op->getResult(0),
-               sources.append(op->getResult(0), {{kSourceAttr, source}}));
-  else
-    builder.clone(*op, clones);
+  if (source) {
+    Value &argument = sourceArguments[source];
+    if (!argument)
+      argument = sources.append(op->getResult(0), {{kSourceAttr, source}});
+    return clones.map(op->getResult(0), argument);
+  }
+  Operation *clone = builder.clone(*op, clones);
+  auto &candidates = similar[OperationEquivalence::computeHash(
+      clone, OperationEquivalence::directHashValue, OperationEquivalence::ignoreHashValue, OperationEquivalence::IgnoreLocations)];
+  for (Operation *candidate : candidates) {
+    if (OperationEquivalence::isEquivalentTo(candidate, clone, OperationEquivalence::IgnoreLocations)) {
+      clones.map(op->getResult(0), candidate->getResult(0));
+      return clone->erase();
+    }
+  }
+  candidates.push_back(clone);
 }
 
 void Hoister::hoist(func::FuncOp model) {
@@ -108,10 +122,8 @@ void Hoister::hoist(func::FuncOp model) {
         continue;
       Value &argument = prepared[value];
       if (!argument) {
-        argument = arguments.append(
-            value, {{kPreparedAttr, builder.getI64IntegerAttr(std::ssize(results))},
-                    {kLayout.name, getLayout(value)}});
-        results.push_back(clones.lookup(value));
+        int64_t number = results.try_emplace(clones.lookup(value), std::ssize(results)).first->second;
+        argument = arguments.append(value, {{kPreparedAttr, builder.getI64IntegerAttr(number)}, {kLayout.name, getLayout(value)}});
       }
       operand.set(argument);
     }
@@ -135,9 +147,7 @@ struct HoistWeightsPass final
     for (func::FuncOp model : models)
       hoister.hoist(model);
     hoister.finish(module.getLoc());
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(prepare.front())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    nn::eraseDeadOps(prepare.front());
   }
 };
 } // namespace

@@ -78,7 +78,7 @@ bool kernel::fuseLastProducer(RewriterBase &rewriter, func::FuncOp function) {
     return isa<tensor::ExtractSliceOp>(user) && kParallel.get(user->getParentOp());
   };
   for (Operation &op : llvm::reverse(function.front())) {
-    if (!isa<linalg::LinalgOp, tensor::PadOp>(op) || op.use_empty() ||
+    if (!isa<linalg::LinalgOp, tensor::PadOp, AttentionOp>(op) || op.use_empty() ||
         !llvm::all_of(op.getUsers(), isTaskSlice))
       continue;
     for (Operation *user : llvm::to_vector(op.getUsers()))

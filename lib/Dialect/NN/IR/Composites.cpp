@@ -28,6 +28,43 @@ Value NormalizeOp::decompose(GraphBuilder &graph) {
   return graph.mul(x, graph.div(graph.scalarLike(x, 1), deviation));
 }
 
+/// Repeats each head of `keys` for the group of query heads that it serves.
+static Value repeatHeads(GraphBuilder &graph, Value keys, ArrayRef<Size> result) {
+  Shape shape = getShape(keys), split = shape;
+  if (shape.size() < 3 || !sharesHeads(result.end()[-3], shape.end()[-3]))
+    return keys;
+  Size *group = split.insert(split.end() - 2, 1);
+  keys = graph.reshape(keys, split);
+  *group = result.end()[-3].getStatic() / shape.end()[-3].getStatic();
+  shape.end()[-3] = result.end()[-3];
+  return graph.reshape(graph.broadcast(keys, split), shape);
+}
+
+Value AttentionOp::decompose(GraphBuilder &graph) {
+  Shape shape = getShape(getResult());
+  Size queries = shape.end()[-2], keys = getShape(getKey()).end()[-2];
+  auto order = llvm::to_vector(llvm::seq(getKey().getType().getRank()));
+  std::swap(order.back(), order.end()[-2]);
+  Value scores = graph.matmul(getQuery(), graph.transpose(repeatHeads(graph, getKey(), shape), order));
+  auto number = [&](double value) { return graph.scalarLike(getQuery(), value); };
+  scores = graph.mul(scores, number(getScale().convertToDouble()));
+  if (Value mask = getMask())
+    scores = getMask().getType().getElementType().isInteger(1)
+                 ? graph.map(Function::Select, {mask, scores, number(getFill().convertToDouble())})
+                 : graph.add(scores, mask);
+  Value hidden = number(-std::numeric_limits<double>::infinity());
+  if (getCausal()) {
+    Value last = graph.reshape(graph.range(queries, keys - queries), {queries, 1});
+    scores = graph.map(Function::Select, {graph.map(Function::Le, {graph.range(keys), last}), scores, hidden});
+  }
+  Value weights = graph.softmax(scores, -1);
+  if (getZeroEmptyRows()) {
+    Value isEmpty = graph.map(Function::Eq, {graph.reduce(Combiner::Max, scores, -1, true), hidden});
+    weights = graph.map(Function::Select, {isEmpty, number(0), weights});
+  }
+  return graph.broadcast(graph.matmul(weights, repeatHeads(graph, getValue(), shape)), shape);
+}
+
 /// Puts `dilation - 1` zeros after each element along `axis`.
 static Value dilate(GraphBuilder &graph, Value filter, int64_t axis,
                     int64_t dilation) {

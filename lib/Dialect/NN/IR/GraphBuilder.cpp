@@ -225,6 +225,12 @@ Value GraphBuilder::normalize(Value input, Ints axes, double epsilon,
   return create<NormalizeOp>(input, *resolved, APFloat(epsilon), center);
 }
 
+Value GraphBuilder::attention(Value query, Value key, Value value, Value mask, const AttentionOptions &options) {
+  if (!allPresent({query, key, value}))
+    return {};
+  return create<AttentionOp>(query, key, value, mask, APFloat(options.scale), APFloat(options.fill), options.causal, options.zeroEmptyRows);
+}
+
 Value GraphBuilder::index(Combiner combiner, ArrayRef<Value> inputs,
                           ArrayRef<AffineMap> maps, ArrayRef<Loop> result,
                           ArrayRef<Loop> reductions,

@@ -236,6 +236,37 @@ LoopNest ReduceOp::getLoopNest() {
   return builder.nest;
 }
 
+LoopNest AttentionOp::getLoopNest() {
+  static constexpr StringRef kNames[] = {"head", "query", "value"};
+  NestBuilder builder(*this, ArrayRef(kNames).take_back(getType().getRank()), "batch");
+  unsigned rank = builder.nest.rank;
+  Shape keys = getShape(getKey());
+  AffineExpr query = builder.loop(rank - 2), value = builder.loop(rank - 1);
+  AffineExpr key = builder.addLoop("key", keys.end()[-2]);
+  AffineExpr channel = builder.addLoop("channel", keys.back());
+  auto read = [&](Value operand, AffineExpr row, AffineExpr column) {
+    Shape leading = getShape(operand);
+    leading.pop_back_n(2);
+    SmallVector<AffineExpr> indices = builder.broadcast(leading, rank - 2);
+    if (!leading.empty())
+      if (Size heads = builder.nest.loops[rank - 3].size; sharesHeads(heads, leading.back()))
+        indices.back() = builder.loop(rank - 3).floorDiv(heads.getStatic() / leading.back().getStatic());
+    indices.append({row, column});
+    builder.read(indices);
+  };
+  read(getQuery(), query, channel);
+  read(getKey(), key, channel);
+  read(getValue(), key, value);
+  if (Value mask = getMask()) {
+    Shape shape = getShape(mask);
+    SmallVector<AffineExpr> indices = builder.broadcast(shape, rank);
+    if (!shape.empty())
+      indices.back() = shape.back() == keys.end()[-2] ? key : getAffineConstantExpr(0, getContext());
+    builder.read(indices);
+  }
+  return builder.nest;
+}
+
 LoopNest IndexOp::getLoopNest() {
   auto names = llvm::to_vector(getLoops().getAsValueRange<StringAttr>());
   NestBuilder builder(*this, ArrayRef(names).take_front(getType().getRank()));

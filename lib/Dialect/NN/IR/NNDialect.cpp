@@ -99,6 +99,12 @@ StringRef pantile::nn::getPath(Location location) {
   return named ? named.getName().getValue() : "";
 }
 
+void pantile::nn::eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
 unsigned pantile::nn::getArity(Function function) {
   return function < Function::Add ? 1 : function < Function::Select ? 2 : 3;
 }
@@ -157,6 +163,11 @@ std::optional<Shape> pantile::nn::broadcastShapes(ArrayRef<Size> lhs,
       return std::nullopt;
   }
   return shape;
+}
+
+bool pantile::nn::sharesHeads(Size queryHeads, Size keyHeads) {
+  return queryHeads.isStatic() && keyHeads.isStatic() && keyHeads.getStatic() > 1 &&
+         queryHeads.getStatic() > keyHeads.getStatic() && queryHeads.getStatic() % keyHeads.getStatic() == 0;
 }
 
 FailureOr<RankedTensorType> pantile::nn::getCheckedType(Location location,

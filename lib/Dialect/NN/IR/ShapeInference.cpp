@@ -280,6 +280,40 @@ Inferred NormalizeOp::inferType() {
   return getInput().getType();
 }
 
+Inferred AttentionOp::inferType() {
+  if (failed(checkFloat(*this, "attention")) || failed(checkSameElement(*this, getOperands().take_front(3))))
+    return failure();
+  Shape query = getShape(getQuery()), key = getShape(getKey()), value = getShape(getValue());
+  auto mismatch = [&] {
+    return refuse(*this) << "cannot attend with queries " << formatShape(query) << ", keys " << formatShape(key) << " and values " << formatShape(value) << ": ";
+  };
+  if (query.size() < 2 || key.size() < 2 || value.size() < 2)
+    return mismatch() << "each needs a length and a size";
+  if (query.back() != key.back())
+    return mismatch() << "queries and keys differ in size";
+  if (key.end()[-2] != value.end()[-2])
+    return mismatch() << "keys and values differ in length";
+
+  std::optional<Shape> shape = Shape(ArrayRef(query).drop_back(2));
+  for (const Shape &other : {key, value}) {
+    Shape leading(ArrayRef(other).drop_back(2));
+    if (shape && !shape->empty() && !leading.empty() && sharesHeads(shape->back(), leading.back()))
+      leading.back() = shape->back();
+    shape = shape ? broadcastShapes(*shape, leading) : shape;
+  }
+  if (!shape)
+    return mismatch() << "the heads or batches do not fit";
+  shape->append({query.end()[-2], key.end()[-2]});
+  if (Value mask = getMask()) {
+    if (!getElementTypeOrSelf(mask).isInteger(1) && failed(checkSameElement(*this, {getQuery(), mask})))
+      return failure();
+    if (broadcastShapes(*shape, getShape(mask)) != shape)
+      return refuse(*this) << "the mask " << describe(mask) << " does not broadcast to the scores " << formatShape(*shape);
+  }
+  shape->back() = value.back();
+  return withShape(*this, *shape);
+}
+
 LogicalResult IndexOp::verifyRegions() {
   Shape sizes = getShape(getResult());
   llvm::append_range(sizes, getShape(getReductions()));

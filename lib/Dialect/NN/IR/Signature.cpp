@@ -34,10 +34,21 @@ Type nn::fromElementType(MLIRContext *context, ElementType element) {
   }
 }
 
+static ArrayRef<Attribute> getList(func::FuncOp model, StringRef name) {
+  auto list = model->getAttrOfType<ArrayAttr>(name);
+  return list ? list.getValue() : ArrayRef<Attribute>();
+}
+
 SmallVector<SymbolAttr> nn::getSymbols(func::FuncOp model) {
-  auto symbols = model->getAttrOfType<ArrayAttr>(kSymbolsAttr);
-  return symbols ? llvm::to_vector(symbols.getAsRange<SymbolAttr>())
-                 : SmallVector<SymbolAttr>();
+  auto symbols = llvm::map_to_vector(getList(model, kSymbolsAttr), llvm::CastTo<SymbolAttr>);
+  for (Attribute length : getList(model, kLengthsAttr))
+    symbols.push_back(cast<SymbolAttr>(cast<ArrayAttr>(length)[0]));
+  return symbols;
+}
+
+bool nn::isGrowingState(OpOperand &result) {
+  auto model = cast<func::FuncOp>(result.getOwner()->getParentOp());
+  return model.getResultAttr(result.getOperandNumber(), kStateAttr) && !cast<ShapedType>(result.get().getType()).hasStaticShape();
 }
 
 static Port getPort(Type type, StringAttr name) {
@@ -47,11 +58,16 @@ static Port getPort(Type type, StringAttr name) {
 
 Signature Signature::get(func::FuncOp model) {
   Signature signature{.name = model.getName().str(), .symbols = getSymbols(model)};
+  signature.symbols.truncate(getList(model, kSymbolsAttr).size());
+  for (Attribute length : getList(model, kLengthsAttr)) {
+    auto pair = cast<ArrayAttr>(length);
+    signature.lengths.emplace_back(cast<SymbolAttr>(pair[0]), Size::get(pair[1]));
+  }
   for (auto [number, type] : llvm::enumerate(model.getArgumentTypes()))
-    signature.inputs.push_back(
-        getPort(type, model.getArgAttrOfType<StringAttr>(number, kNameAttr)));
+    if (!model.getArgAttr(number, kStateAttr))
+      signature.inputs.push_back(getPort(type, model.getArgAttrOfType<StringAttr>(number, kNameAttr)));
   for (auto [number, type] : llvm::enumerate(model.getResultTypes()))
-    signature.outputs.push_back(
-        getPort(type, model.getResultAttrOfType<StringAttr>(number, kNameAttr)));
+    if (!model.getResultAttr(number, kStateAttr))
+      signature.outputs.push_back(getPort(type, model.getResultAttrOfType<StringAttr>(number, kNameAttr)));
   return signature;
 }

@@ -28,7 +28,7 @@ static Value foldEmpty(Operation *op, GraphBuilder &graph) {
   if (llvm::none_of(op->getOperands(), isEmpty))
     return {};
   if (auto concat = dyn_cast<ConcatOp>(op))
-    return graph.concat(
+    return concat.getInPlace() ? concat.getInputs().front() : graph.concat(
         llvm::filter_to_vector(SmallVector<Value>(concat.getInputs()),
                                std::not_fn(isEmpty)),
         static_cast<int64_t>(concat.getAxis()));
@@ -41,13 +41,19 @@ static Value foldEmpty(Operation *op, GraphBuilder &graph) {
 namespace {
 struct DecomposePass final
     : pantile::nn::impl::DecomposePassBase<DecomposePass> {
+  using Base::Base;
+
+  bool isKept(Operation *op) const {
+    auto attention = dyn_cast<AttentionOp>(op);
+    return keepAttention && attention && attention.getType().getElementType().isF32() && llvm::none_of(op->getOperands(), isEmpty);
+  }
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     Block &body = getOperation().front();
     for (Operation *op = &body.front(); op;) {
       rewriter.setInsertionPointAfter(op);
       GraphBuilder graph(rewriter, op->getLoc());
-      auto composite = dyn_cast<CompositeOpInterface>(op);
+      auto composite = isKept(op) ? nullptr : dyn_cast<CompositeOpInterface>(op);
       Value parts = composite ? composite.decompose(graph) : nullptr;
       if (composite && !parts)
         return signalPassFailure();

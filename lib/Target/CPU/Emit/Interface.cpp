@@ -22,7 +22,9 @@ namespace {
 class InterfaceBuilder {
 public:
   InterfaceBuilder(Module &module, const Library &library)
-      : module(module), library(library), builder(module.getContext()) {}
+      : module(module), library(library), symbols(library.signature.symbols), builder(module.getContext()) {
+    append_range(symbols, make_first_range(library.signature.lengths));
+  }
 
   void addProgram(const StringMap<Function *> &kernels);
   void addRun();
@@ -32,15 +34,18 @@ private:
   Constant *number(int64_t value) { return builder.getInt64(value); }
   Constant *addTable(ArrayRef<Constant *> fields);
   Constant *getWeights();
+  Function *addGrow();
   /// Starts a function that returns a status.
   Function *begin(StringRef suffix, ArrayRef<Type *> parameters);
   /// Puts `values` into an array on the stack.
   Value *pack(ArrayRef<Value *> values);
   Value *evaluate(nn::Size size, Value *sizes);
-  Value *evaluate(mlir::AffineExpr expr, ArrayRef<Value *> symbols);
+  Value *evaluate(mlir::AffineExpr expr, ArrayRef<Value *> values);
 
   Module &module;
   const Library &library;
+  /// In the order of the sizes that kernels see.
+  SmallVector<nn::SymbolAttr> symbols;
   IRBuilder<> builder;
 };
 } // namespace
@@ -67,15 +72,15 @@ void InterfaceBuilder::addProgram(const StringMap<Function *> &kernels) {
   }
   for (runtime::Binding binding : program.bindings)
     bindings.append({number(binding.space), number(binding.offset)});
-  for (nn::SymbolAttr symbol : library.signature.symbols)
+  for (nn::SymbolAttr symbol : symbols)
     sizes.append({number(symbol.getMin()), number(symbol.getMax())});
 
   Constant *table = addTable(
       {number(library.machine.level), number(program.arenaBytes), number(program.scratchBytes),
-       number(program.weights.bytes), number(program.weights.fingerprint), getWeights(),
+       number(program.weights.bytes), number(program.fixedStateBytes), number(program.growingStateBytes), number(program.weights.fingerprint), getWeights(),
        builder.CreateGlobalString(library.signature.name + ".weights", "", 0, &module),
-       number(std::ssize(program.steps)), addTable(steps), number(std::ssize(program.bindings)),
-       addTable(bindings), number(std::ssize(library.signature.symbols)), addTable(sizes)});
+       number(std::ssize(program.steps)), number(program.unitStepCount), addTable(steps), number(std::ssize(program.bindings)),
+       addTable(bindings), number(std::ssize(library.signature.symbols)), number(std::ssize(library.signature.lengths)), addTable(sizes), addGrow()});
   GlobalVariable *declared = module.getNamedGlobal("kProgram");
   declared->replaceAllUsesWith(table);
   declared->eraseFromParent();
@@ -110,13 +115,13 @@ void InterfaceBuilder::addRun() {
                                        {run->getArg(0), pack(buffers), pack(sizes)}));
 }
 
-Value *InterfaceBuilder::evaluate(mlir::AffineExpr expr, ArrayRef<Value *> symbols) {
+Value *InterfaceBuilder::evaluate(mlir::AffineExpr expr, ArrayRef<Value *> values) {
   if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expr))
     return number(constant.getValue());
   if (auto symbol = dyn_cast<mlir::AffineSymbolExpr>(expr))
-    return symbols[symbol.getPosition()];
+    return values[symbol.getPosition()];
   auto binary = cast<mlir::AffineBinaryOpExpr>(expr);
-  Value *lhs = evaluate(binary.getLHS(), symbols), *rhs = evaluate(binary.getRHS(), symbols);
+  Value *lhs = evaluate(binary.getLHS(), values), *rhs = evaluate(binary.getRHS(), values);
   if (expr.getKind() == mlir::AffineExprKind::Add)
     return builder.CreateAdd(lhs, rhs);
   if (expr.getKind() == mlir::AffineExprKind::Mul)
@@ -131,13 +136,22 @@ Value *InterfaceBuilder::evaluate(mlir::AffineExpr expr, ArrayRef<Value *> symbo
 Value *InterfaceBuilder::evaluate(nn::Size size, Value *sizes) {
   if (size.isStatic())
     return number(size.getStatic());
-  SmallVector<Value *> symbols;
+  SmallVector<Value *> values;
   for (nn::SymbolAttr symbol : size.getDynamic().getSymbols()) {
-    uint64_t position = find(library.signature.symbols, symbol) - library.signature.symbols.begin();
-    symbols.push_back(builder.CreateLoad(
+    uint64_t position = find(symbols, symbol) - symbols.begin();
+    values.push_back(builder.CreateLoad(
         builder.getInt64Ty(), builder.CreateConstGEP1_64(builder.getInt64Ty(), sizes, position)));
   }
-  return evaluate(size.getDynamic().getExpr(), symbols);
+  return evaluate(size.getDynamic().getExpr(), values);
+}
+
+Function *InterfaceBuilder::addGrow() {
+  Function *grow = Function::Create(FunctionType::get(builder.getVoidTy(), {builder.getPtrTy(), builder.getPtrTy()}, false), GlobalValue::InternalLinkage, "grow", module);
+  builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", grow));
+  for (auto [index, length] : enumerate(library.signature.lengths))
+    builder.CreateStore(evaluate(length.second, grow->getArg(0)), builder.CreateConstGEP1_64(builder.getInt64Ty(), grow->getArg(1), index));
+  builder.CreateRetVoid();
+  return grow;
 }
 
 void InterfaceBuilder::addOutputShape() {
@@ -181,6 +195,7 @@ Error cpu::addInterface(Module &module, const Library &library) {
     kernels[kernel.getName()] = &kernel;
     kernel.setName("kernel." + kernel.getName());
   }
+  module.getFunction("claim.task")->setName("claimTask");
   Expected<std::unique_ptr<Module>> runtime = parseBitcodeFile(
       MemoryBufferRef(StringRef(kPantileRuntime, kPantileRuntimeBytes), "runtime"), module.getContext());
   if (!runtime)
@@ -200,8 +215,14 @@ Error cpu::addInterface(Module &module, const Library &library) {
     if (!global.getName().starts_with(kRuntimePrefix) && !global.hasLocalLinkage())
       global.setLinkage(GlobalValue::InternalLinkage);
   }
-  for (Function &function : module)
-    if (StringRef name = function.getName(); name.consume_front(kRuntimePrefix))
-      function.setName(library.getSymbol(name));
+  for (Function &function : module) {
+    StringRef suffix = function.getName();
+    if (!suffix.consume_front(kRuntimePrefix))
+      continue;
+    std::string name = library.getSymbol(suffix);
+    function.setName(name);
+    if (function.getName() != name)
+      return createStringError("the library cannot define '" + name + "', which belongs to libc; choose another name with --name");
+  }
   return Error::success();
 }

@@ -16,14 +16,16 @@ using namespace pantile;
 using namespace pantile::cpu;
 using namespace pantile::kernel;
 
+/// Each buffer starts on a cache line.
+static int64_t align(int64_t bytes) { return llvm::divideCeilSigned(bytes, 64) * 64; }
+
 WeightLayout WeightLayout::get(Operation *prepare) {
-  constexpr int64_t kAlignment = 64;
   WeightLayout layout;
   for (Value weight : cast<func::FuncOp>(prepare).front().back().getOperands()) {
     layout.offsets.push_back(layout.bytes);
     layout.bytes += getLayout(weight).getExtent(nn::getShape(weight)) *
                     nn::getElementBytes(getElementTypeOrSelf(weight));
-    layout.bytes = llvm::divideCeilSigned(layout.bytes, kAlignment) * kAlignment;
+    layout.bytes = align(layout.bytes);
   }
   // Two files hold the same things in the same places if the same ops made them.
   std::string text;
@@ -51,34 +53,48 @@ static SmallVector<std::string> getLayers(Location location) {
   return {paths.begin(), paths.end()};
 }
 
-Program Program::get(ModuleOp module, const WeightLayout &weights) {
-  Program program{.weights = weights};
-  func::FuncOp model;
-  DenseSet<StringRef> parallel;
-  for (auto function : module.getOps<func::FuncOp>()) {
-    if (function.isPublic())
-      model = function;
-    else
-      program.scratchBytes = std::max(program.scratchBytes, getArenaBytes(function));
-    if (function.walk([](NextTaskOp) { return WalkResult::interrupt(); }).wasInterrupted())
-      parallel.insert(function.getName());
-  }
-  program.arenaBytes = getArenaBytes(model);
+/// Gives each argument of `model` its place. Every variant of a model has the same
+/// inputs, outputs and states, and so gets the same places.
+static DenseMap<Value, runtime::Binding> placeArguments(func::FuncOp model, Program &program) {
+  auto getNumber = [&](BlockArgument argument, StringRef name) {
+    return model.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), name);
+  };
+  DenseSet<Attribute> fixed;
+  for (BlockArgument argument : model.getArguments())
+    if (getNumber(argument, kResultAttr))
+      fixed.insert(getNumber(argument, nn::kStateAttr));
 
   DenseMap<Value, runtime::Binding> places;
+  DenseMap<Attribute, int64_t> stateOffsets;
   int64_t space = runtime::kCaller;
+  program.fixedStateBytes = program.growingStateBytes = 0;
   for (BlockArgument argument : model.getArguments()) {
-    auto prepared = model.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), kPreparedAttr);
-    places[argument] = prepared
-                           ? runtime::Binding{runtime::kWeights, weights.offsets[prepared.getInt()]}
-                           : runtime::Binding{space++, 0};
+    IntegerAttr state = getNumber(argument, nn::kStateAttr);
+    if (IntegerAttr prepared = getNumber(argument, kPreparedAttr)) {
+      places[argument] = {runtime::kWeights, program.weights.offsets[prepared.getInt()]};
+    } else if (!state) {
+      places[argument] = {space++, 0};
+    } else if (getNumber(argument, kResultAttr)) {
+      places[argument] = {runtime::kNewState, stateOffsets[state]};
+    } else {
+      bool isFixed = fixed.contains(state);
+      int64_t &bytes = isFixed ? program.fixedStateBytes : program.growingStateBytes;
+      places[argument] = {isFixed ? runtime::kOldState : runtime::kGrowingState, stateOffsets[state] = bytes};
+      auto type = cast<MemRefType>(argument.getType());
+      bytes = align(bytes + type.getNumElements() * nn::getElementBytes(type.getElementType()));
+    }
   }
+  return places;
+}
+
+static void addSteps(func::FuncOp model, const DenseSet<StringRef> &parallel, Program &program) {
+  DenseMap<Value, runtime::Binding> places = placeArguments(model, program);
   for (Operation &op : model.front()) {
     if (auto view = dyn_cast<memref::ViewOp>(op))
       places[view] = {runtime::kArena, *getConstantIntValue(view.getByteShift())};
     if (!isa<func::CallOp, kernel::CheckOp>(op))
       continue;
-    Step step{"", runtime::kCheck, std::ssize(program.bindings), getLayers(op.getLoc())};
+    Program::Step step{"", runtime::kCheck, std::ssize(program.bindings), getLayers(op.getLoc())};
     if (auto call = dyn_cast<func::CallOp>(op)) {
       step.kernel = call.getCallee();
       step.kind = parallel.contains(step.kernel) ? runtime::kParallel : runtime::kSerial;
@@ -87,5 +103,24 @@ Program Program::get(ModuleOp module, const WeightLayout &weights) {
     for (Value buffer : op.getOperands())
       program.bindings.push_back(places.at(buffer));
   }
+}
+
+Program Program::get(ModuleOp module, const WeightLayout &weights) {
+  Program program{.weights = weights};
+  SmallVector<func::FuncOp> models;
+  DenseSet<StringRef> parallel;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    int64_t &bytes = function.isPublic() ? program.arenaBytes : program.scratchBytes;
+    bytes = std::max(bytes, getArenaBytes(function));
+    if (function.isPublic())
+      models.push_back(function);
+    if (function.walk([](NextTaskOp) { return WalkResult::interrupt(); }).wasInterrupted())
+      parallel.insert(function.getName());
+  }
+  addSteps(models.front(), parallel, program);
+  int64_t general = std::ssize(program.steps);
+  if (models.size() > 1)
+    addSteps(models.back(), parallel, program);
+  program.unitStepCount = std::ssize(program.steps) - general;
   return program;
 }

@@ -79,6 +79,8 @@ static LogicalResult applyRequest(Operation *op, const Group &group,
              << "' takes only tiles of batch, out_channel, row and col";
     tile = tile.take_front(nest.rank);
   }
+  if (isa<nn::AttentionOp>(op) && (request.getOrder() || request.getUnroll() || tile.back() > 0))
+    return emitError(request.getSource()) << "'" << nn::getPath(op) << "' takes only tiles of batch, head, query, value and key";
   auto order = llvm::to_vector(llvm::seq<int64_t>(nest.loops.size()));
   if (request.getOrder())
     for (int64_t loop : request.getOrder().asArrayRef()) {
@@ -138,6 +140,12 @@ static void blockReduction(Operation *op, const Machine &machine) {
 }
 
 static LogicalResult record(const Group &group, const Machine &machine) {
+  for (Operation *op : group.ops) {
+    RequestAttr request = kRequest.get(op);
+    if (request && request.getFuse() == 1 && op == group.ops.front() && !isa<nn::CopyOp>(op))
+      return emitError(request.getSource()) << "'" << nn::getPath(op)
+             << "' has no producer to fuse: its inputs are arguments, views, or needed elsewhere";
+  }
   Operation *root = group.ops.back(), *named = root;
   for (Operation *op : group.ops) {
     if (RequestAttr request = kRequest.get(op); request && request.shapesLoops())

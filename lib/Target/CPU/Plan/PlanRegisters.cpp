@@ -266,6 +266,30 @@ static RegisterTile planTransform(nn::LoopNestOpInterface op,
           .unroll = SmallVector<int64_t>(nest.loops.size(), 1)};
 }
 
+/// Both products have the same tile. A task takes as many queries as it is wide,
+/// and as many keys at a time as keep their scores in half of L1.
+static RegisterTile planAttention(nn::AttentionOp op, const Machine &machine) {
+  nn::LoopNest nest = op.getLoopNest();
+  RegisterTile tile{.vector = nest.rank - 1, .lanes = machine.lanes, .vectors = machine.registers / 8, .height = 6,
+                    .order = llvm::to_vector(llvm::seq<int64_t>(nest.loops.size())),
+                    .unroll = SmallVector<int64_t>(nest.loops.size(), 1)};
+  SmallVector<int64_t> sizes(nest.rank - 2, 1);
+  int64_t queries = std::max<int64_t>(tile.lanes * tile.vectors, 32);
+  int64_t keys = machine.l1 / 2 / (queries * 4) / tile.height * tile.height;
+  sizes.append({queries, 0, keys, 0});
+  for (auto [size, loop] : llvm::zip(sizes, ArrayRef(nest.loops).take_front(nest.rank)))
+    size = size < loop.size.getMax() ? size : 0;
+
+  RequestAttr request = kRequest.get(op);
+  if (request && request.getTile())
+    for (auto [size, asked] : llvm::zip(sizes, request.getTile().asArrayRef()))
+      size = asked > 0 ? asked : size;
+  kRequest.set(op, RequestAttr::get(op.getContext(), DenseI64ArrayAttr::get(op.getContext(), sizes),
+                                    request ? request.getOrder() : nullptr, request ? request.getUnroll() : nullptr,
+                                    -1, -1, -1, request ? request.getSource() : LocationAttr(op.getLoc())));
+  return tile;
+}
+
 namespace {
 struct PlanRegistersPass final
     : cpu::impl::PlanRegistersPassBase<PlanRegistersPass> {
@@ -283,6 +307,8 @@ struct PlanRegistersPass final
       RegisterTile tile;
       if (isa<WinogradInputOp, WinogradOutputOp>(*op))
         tile = planTransform(op, *machine);
+      else if (auto attention = dyn_cast<nn::AttentionOp>(*op))
+        tile = planAttention(attention, *machine);
       else if ((op->getNumOperands() > 1 && op.getLoopNest().hasReduction()) ||
                (request && request.shapesLoops() && !isa<nn::GatherOp>(*op)))
         tile = ContractionPlanner(op, *machine, constness).plan();

@@ -85,10 +85,14 @@ Value Placement::getScalar(Value original) {
 static Value getDestination(Value result) {
   Operation *op = result.getDefiningOp();
   if (auto loop = dyn_cast_if_present<scf::ForOp>(op))
-    return loop.getInitArgs().front();
+    return loop.getInitArgs()[cast<OpResult>(result).getResultNumber()];
   if (auto styled = dyn_cast_if_present<DestinationStyleOpInterface>(op))
     return styled.getDpsInits().front();
   return {};
+}
+
+static Value getLoopResult(BlockArgument carried) {
+  return cast<scf::ForOp>(carried.getOwner()->getParentOp()).getTiedLoopResult(carried);
 }
 
 /// Whether `tensor` has no memory yet. Equal ones may have been merged, so each
@@ -120,7 +124,7 @@ tensor::PadOp Placement::getEnclosingPad(Value result) {
 /// Unlike `tensor.dim`, this adds no use of the tensor.
 static SmallVector<OpFoldResult> findSizes(Value tensor) {
   if (auto carried = dyn_cast<BlockArgument>(tensor))
-    return findSizes(carried.getOwner()->getParentOp()->getResult(0));
+    return findSizes(getLoopResult(carried));
   if (Value destination = getDestination(tensor))
     return findSizes(destination);
   Operation *op = tensor.getDefiningOp();
@@ -144,15 +148,21 @@ static SmallVector<OpFoldResult> findSizes(Value tensor) {
 
 SmallVector<Index> Placement::getSizes(Value tensor) { return getIndices(findSizes(tensor)); }
 
-View Placement::getScratch(Operation *owner) {
+/// A loop's result has the order of the op that updates it.
+static ArrayRef<int64_t> findOrder(Value result) {
+  Operation *op = result.getDefiningOp();
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return findOrder(loop.getYieldedValues()[cast<OpResult>(result).getResultNumber()]);
+  return isa<tensor::InsertSliceOp, tensor::CastOp>(op) ? findOrder(op->getOperand(0)) : kOrder.get(op).asArrayRef();
+}
+
+View Placement::getScratch(Value result) {
   constexpr int64_t kLineBytes = 64, kPageBytes = 4096;
-  Value result = owner->getResult(0);
+  Operation *owner = result.getDefiningOp();
   SmallVector<Index> sizes = getSizes(result);
-  View &view = scratch[owner];
+  View &view = scratch[result];
   if (!view.buffer) {
-    Operation *ordered = nullptr;
-    owner->walk([&](Operation *op) { ordered = kOrder.get(op) ? op : ordered; });
-    ArrayRef<int64_t> order = kOrder.get(ordered);
+    ArrayRef<int64_t> order = findOrder(result);
     int64_t line = kLineBytes / nn::getElementBytes(getElementTypeOrSelf(result));
     bool hasPlanes = kToWinograd.get(owner) || llvm::any_of(owner->getUsers(), [](Operation *user) {
                        return kFromWinograd.get(user) != nullptr;
@@ -182,7 +192,7 @@ View Placement::getInterior(tensor::PadOp pad) {
 
 View Placement::getView(Value tensor) {
   if (auto carried = dyn_cast<BlockArgument>(tensor))
-    return getView(carried.getOwner()->getParentOp()->getResult(0));
+    return getView(getLoopResult(carried));
   Operation *op = tensor.getDefiningOp();
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
     return builder.slice(getView(slice.getSource()), getIndices(slice.getMixedOffsets()),
@@ -190,11 +200,11 @@ View Placement::getView(Value tensor) {
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return getView(cast.getSource());
   if (isa<tensor::PadOp>(op))
-    return getScratch(op);
+    return getScratch(tensor);
   if (tensor::PadOp pad = getEnclosingPad(tensor))
     return getInterior(pad);
   if (Value destination = getDestination(tensor))
-    return isFresh(destination) ? getScratch(op) : getView(destination);
+    return isFresh(destination) ? getScratch(tensor) : getView(destination);
 
   // An empty tensor that is read only stands for the size of a window.
   View view;

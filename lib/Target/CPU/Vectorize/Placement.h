@@ -39,13 +39,13 @@ private:
   Index computeIndex(mlir::Operation *op);
   Index getSize(nn::Size size);
   llvm::SmallVector<Index> getSizes(mlir::Value tensor);
-  View getScratch(mlir::Operation *owner);
+  View getScratch(mlir::Value result);
 
   VectorBuilder &builder;
   mlir::Block *entry;
   llvm::DenseMap<mlir::Value, Index> indices;
   llvm::DenseMap<mlir::Attribute, Index> symbols;
-  llvm::DenseMap<mlir::Operation *, View> scratch;
+  llvm::DenseMap<mlir::Value, View> scratch;
 };
 
 } // namespace pantile::cpu

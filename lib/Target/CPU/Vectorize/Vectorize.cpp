@@ -147,8 +147,9 @@ void KernelEmitter::emitTasks(scf::ForOp outermost) {
 }
 
 void KernelEmitter::emitLoop(scf::ForOp loop) {
-  if (Value value = Placement::getFill(loop.getInitArgs().front()))
-    fill(placement.getView(loop.getResult(0)), value);
+  for (auto [init, result] : llvm::zip(loop.getInitArgs(), loop.getResults()))
+    if (Value value = Placement::getFill(init))
+      fill(placement.getView(result), value);
   int64_t step = *getConstantIntValue(loop.getStep());
   Index end = placement.getIndex(loop.getUpperBound());
   builder.loop(0, end, step, [&](Index counter) {

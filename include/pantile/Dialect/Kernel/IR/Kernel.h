@@ -8,7 +8,9 @@
 #define PANTILE_DIALECT_KERNEL_IR_KERNEL_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/TilingInterface.h"
 #include "pantile/Dialect/Kernel/IR/KernelDialect.h.inc"
 #include "pantile/Dialect/NN/IR/NN.h"
 
@@ -76,6 +78,10 @@ LayoutAttr getLayout(mlir::Value value);
 LayoutAttr getDenseLayout(mlir::MLIRContext *context,
                           llvm::ArrayRef<nn::Size> shape,
                           llvm::ArrayRef<int64_t> order = {});
+
+/// The same for `value`, with the strides that it has when each dynamic size is at
+/// its bound. They are constants, whatever the sizes of a run.
+LayoutAttr getBoundedLayout(mlir::Value value, llvm::ArrayRef<int64_t> order = {});
 
 /// Builds `size` as an `index`.
 mlir::OpFoldResult materializeSize(mlir::OpBuilder &builder,

@@ -3,8 +3,10 @@
 #ifndef PANTILE_DIALECT_KERNEL_IR_KERNELOPS_TD
 #define PANTILE_DIALECT_KERNEL_IR_KERNELOPS_TD
 
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mlir/Interfaces/TilingInterface.td"
 include "pantile/Dialect/NN/IR/NNBase.td"
 include "pantile/Dialect/NN/IR/NNInterfaces.td"
 
@@ -216,6 +218,39 @@ def Kernel_CommitOp : Kernel_Op<"commit",
   let summary = "Makes a value the contents of the view that it was computed into";
   let arguments = (ins AnyRankedTensor:$value, AnyRankedTensor:$destination);
   let assemblyFormat = "$value `to` $destination attr-dict `:` type($value)";
+}
+
+def Kernel_AttentionOp : Kernel_Op<"attention", [
+    Pure, DestinationStyleOpInterface, AllTypesMatch<["init", "result"]>,
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface, ["reifyResultShapes"]>,
+    DeclareOpInterfaceMethods<TilingInterface, [
+        "getLoopIteratorTypes", "getIterationDomain", "getTiledImplementation",
+        "getResultTilePosition", "generateResultTileValue"]>]> {
+  let summary = "Attention in a form that can be tiled";
+  let description = [{
+    `inputs` are those of `nn.attention`, and `maps` index them by the dimensions
+    of the result, then the key and the channel. With `causal`, query `i` sees the
+    keys up to `diagonal + i`, which stays true of each tile. A mask of i8 is a
+    boolean one. Only the result's dimensions can be tiled: the keys are taken
+    `key_block` at a time when the op is decomposed.
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$inputs, Index:$diagonal,
+                       AnyRankedTensor:$init, AffineMapArrayAttr:$maps,
+                       F32Attr:$scale, F32Attr:$fill, UnitAttr:$causal,
+                       UnitAttr:$zero_empty_rows,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$key_block);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    `ins` `(` $inputs `:` type($inputs) `)` `diagonal` $diagonal `outs` `(` $init
+    `:` type($init) `)` attr-dict
+  }];
+  let extraClassDeclaration = [{
+    mlir::MutableOperandRange getDpsInitsMutable() { return getInitMutable(); }
+    mlir::AffineMap getMap(unsigned input) {
+      return llvm::cast<mlir::AffineMapAttr>(getMaps()[input]).getValue();
+    }
+  }];
+  let hasVerifier = 1;
 }
 
 def Kernel_ArenaOp : Kernel_Op<"arena"> {

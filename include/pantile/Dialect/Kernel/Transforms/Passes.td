@@ -81,6 +81,16 @@ def FuseProducersPass : Kernel_Pass<"kernel-fuse-producers"> {
   }];
 }
 
+def DecomposeAttentionPass : Kernel_Pass<"kernel-decompose-attention"> {
+  let summary = "Turn tiles of attention into a loop over blocks of keys";
+  let description = [{
+    Softmax is computed online, so only the scores of one block are ever held.
+    The loop ends at the last key that the tile's queries can see. Its body is
+    linalg ops, with register tiles derived from the attention's own.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect"];
+}
+
 def LowerToLoopsPass : Kernel_Pass<"kernel-lower-to-loops"> {
   let summary = "Turn kernels into plain scalar loops";
   let description = [{

@@ -18,6 +18,13 @@ struct Window {
   llvm::SmallVector<int64_t> strides, dilations, padBefore, padAfter;
 };
 
+/// The attributes of `nn.attention`.
+struct AttentionOptions {
+  double scale = 1;
+  double fill = -std::numeric_limits<double>::infinity();
+  bool causal = false, zeroEmptyRows = false;
+};
+
 /// What lies outside a tensor, with the meanings of NumPy's `pad`.
 enum class PadMode : uint8_t { Edge, Reflect, Wrap };
 
@@ -72,6 +79,8 @@ public:
                   bool last = false);
   Value softmax(Value input, int64_t axis);
   Value normalize(Value input, Ints axes, double epsilon, bool center);
+  /// `mask` may be null.
+  Value attention(Value query, Value key, Value value, Value mask, const AttentionOptions &options);
   /// An `nn.index` op. `body` gets a scalar for each input and builds with this
   /// same builder.
   Value index(Combiner combiner, llvm::ArrayRef<Value> inputs,

@@ -24,6 +24,12 @@ namespace pantile::nn {
 inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
 /// On a model: its `SymbolAttr`s, in the order that callers pass them.
 inline constexpr llvm::StringLiteral kSymbolsAttr = "nn.symbols";
+/// On an argument and on a result of a model: the number of the state that they
+/// are the old and the new value of. They follow the inputs and the outputs.
+inline constexpr llvm::StringLiteral kStateAttr = "nn.state";
+/// On a model: a pair for each length of a state that grows. The first is the
+/// symbol for what it holds before a run, and the second its size after.
+inline constexpr llvm::StringLiteral kLengthsAttr = "nn.lengths";
 /// On a module: globs for checkpoint keys that need no parameter.
 inline constexpr llvm::StringLiteral kIgnoreAttr = "nn.ignore";
 
@@ -34,6 +40,9 @@ llvm::StringRef getPath(mlir::Location location);
 inline llvm::StringRef getPath(mlir::Operation *op) {
   return getPath(op->getLoc());
 }
+
+/// Erases the ops of `block` that have no effect and no user.
+void eraseDeadOps(mlir::Block &block);
 
 unsigned getArity(Function function);
 
@@ -50,6 +59,9 @@ bool isSplat(mlir::Value value, double number);
 /// The shape that two shapes broadcast to, as in NumPy.
 std::optional<Shape> broadcastShapes(llvm::ArrayRef<Size> lhs,
                                      llvm::ArrayRef<Size> rhs);
+
+/// Whether each of `keyHeads` serves a group of several query heads.
+bool sharesHeads(Size queryHeads, Size keyHeads);
 
 /// Checks a shape against the limits on rank and bytes, and that no size can
 /// be negative.

@@ -214,6 +214,27 @@ def NN_NormalizeOp : NN_TensorOp<"normalize", [Inferred, Composite]> {
                        F64Attr:$epsilon, UnitAttr:$center);
 }
 
+def NN_AttentionOp : NN_TensorOp<"attention", [Inferred, Reads, Composite]> {
+  let summary = "Scaled dot-product attention";
+  let description = [{
+    Gives `softmax(scale * query @ transpose(key) + mask) @ value` for tensors
+    `[..., length, size]`. Leading dimensions broadcast, and the last of them,
+    the heads, may also be a multiple of those of `key` and `value`.
+
+    A float mask is added to the scores. Where a boolean one is false, the score
+    is `fill`. With `causal`, a query sees no key after its own, and the last
+    query is aligned with the last key. A row whose scores are all minus infinity
+    gives zeros with `zero_empty_rows`, and otherwise NaN, as softmax does.
+
+    The loops are `batch`, `head`, `query`, `value`, `key` and `channel`. They say
+    what is read; the op is no single reduction, so a back end that keeps it
+    lowers it to `kernel.attention`.
+  }];
+  let arguments = (ins NN_Tensor:$query, NN_Tensor:$key, NN_Tensor:$value,
+                       Optional<NN_Tensor>:$mask, F64Attr:$scale, F64Attr:$fill,
+                       UnitAttr:$causal, UnitAttr:$zero_empty_rows);
+}
+
 def NN_IndexOp : NN_TensorOp<"index", [Computes, IsolatedFromAbove]> {
   let summary = "An operator in index notation";
   let description = [{
@@ -298,9 +319,10 @@ def NN_PadOp : NN_TensorOp<"pad", [Inferred, Reads]> {
 def NN_ConcatOp : NN_TensorOp<"concat", [Inferred]> {
   let summary = "Tensors joined along one axis";
   let description = [{
-    No kernel computes it: each part is written straight to its place.
+    No kernel computes it: each part is written straight to its place. With
+    `in_place` the first part is a state that grows, and stays where it is.
   }];
-  let arguments = (ins Variadic<NN_Tensor>:$inputs, I64Attr:$axis);
+  let arguments = (ins Variadic<NN_Tensor>:$inputs, I64Attr:$axis, UnitAttr:$in_place);
   let hasFolder = 1;
 }
 

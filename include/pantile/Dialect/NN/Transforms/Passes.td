@@ -11,6 +11,35 @@ def DecomposePass : Pass<"nn-decompose", "::mlir::func::FuncOp"> {
     Softmax, normalisation and transposed convolution become ops that are each
     one loop nest or a view. So do ops on empty tensors, as constants.
   }];
+  let options = [Option<"keepAttention", "keep-attention", "bool", "false",
+                        "Leave attention in f32 for the back end to fuse">];
+}
+
+def FindAttentionPass : Pass<"nn-find-attention", "::mlir::func::FuncOp"> {
+  let summary = "Turn attention that is written out into `nn.attention`";
+  let description = [{
+    Finds `softmax(scores) @ v`, where the scores are a product that may be
+    scaled by constants and then masked by `select` or by addition. A mask that
+    hides, by minus infinity, exactly the keys after each query makes the op
+    causal. Any other stays a mask, and a wholly masked row still gives NaN.
+  }];
+}
+
+def HoistSlicesPass : Pass<"nn-hoist-slices", "::mlir::func::FuncOp"> {
+  let summary = "Compute only the rows that are used";
+  let description = [{
+    When all users of an op take the same slice of it, the op takes slices of its
+    operands instead. A language model that returns the last token's logits then
+    runs most of its last block on that token alone.
+  }];
+}
+
+def SpecializeUnitSizesPass : Pass<"nn-specialize-unit-sizes", "::mlir::ModuleOp"> {
+  let summary = "Copy a sequence model for the case that its sizes are 1";
+  let description = [{
+    A model with dynamic sizes and state gets a second function, in
+    which each size that callers pass is 1. Decoding then has its own schedule.
+  }];
 }
 
 def SimplifyPass : Pass<"nn-simplify", "::mlir::func::FuncOp"> {
