@@ -19,25 +19,46 @@
 using namespace mlir;
 using namespace pantile;
 
-/// Code reaches its data by 32-bit offsets, and linkers fail not far above this.
+/// Code reaches its data by 32-bit offsets, and linkers fail not far above
+/// this.
 static constexpr int64_t kLargestLinkedWeights = int64_t{3} << 29;
 
-static Phase getLayoutPhase(const Options &options) {
-  return {Stage::Layout, [&](OpPassManager &passes) {
-            if (options.optimize) {
-              OpPassManager &model = passes.nest<func::FuncOp>();
-              model.addPass(cpu::createPlanAlgorithmsPass({options.cpu}));
-              model.addPass(kernel::createExpandWinogradPass());
-              model.addPass(cpu::createPlanRegistersPass({options.cpu}));
-              // With the same register tiles, both copies pack their weights alike.
-              passes.addPass(nn::createSpecializeUnitSizesPass());
-            }
-            passes.addNestedPass<func::FuncOp>(kernel::createAssignLayoutsPass({.rowMajor = !options.optimize}));
-            passes.addPass(kernel::createHoistWeightsPass());
-          }};
+/// Half of what the accuracy contract allows a whole model.
+static constexpr float kLargestLayerError = 5e-5F;
+
+namespace {
+/// How Winograd's algorithm is held to the accuracy contract.
+struct Accuracy {
+  /// Whether to measure each layer's error, which needs the weights.
+  bool measures = false;
+  /// The paths of the layers that have failed.
+  SmallVector<std::string> inaccurate;
+};
+} // namespace
+
+static Phase getLayoutPhase(const Options &options, const Accuracy &accuracy) {
+  return {
+      Stage::Layout, [&](OpPassManager &passes) {
+        using Function = func::FuncOp;
+        if (options.optimize) {
+          passes.addNestedPass<Function>(cpu::createPlanAlgorithmsPass(
+              {options.cpu, accuracy.inaccurate}));
+          if (accuracy.measures)
+            passes.addPass(kernel::createProbeWinogradPass());
+          passes.addNestedPass<Function>(kernel::createExpandWinogradPass());
+          passes.addNestedPass<Function>(
+              cpu::createPlanRegistersPass({options.cpu}));
+          // With the same register tiles, both copies pack their weights alike.
+          passes.addPass(nn::createSpecializeUnitSizesPass());
+        }
+        passes.addNestedPass<Function>(
+            kernel::createAssignLayoutsPass({.rowMajor = !options.optimize}));
+        passes.addPass(kernel::createHoistWeightsPass());
+      }};
 }
 
-static SmallVector<Phase> getKernelPhases(bool optimize, const std::string &cpu) {
+static SmallVector<Phase> getKernelPhases(bool optimize,
+                                          const std::string &cpu) {
   using Function = func::FuncOp;
   return {
       {Stage::Scheduled,
@@ -52,22 +73,25 @@ static SmallVector<Phase> getKernelPhases(bool optimize, const std::string &cpu)
          passes.addNestedPass<Function>(kernel::createFuseElementwisePass());
        }},
       {Stage::Tiled,
-       [](OpPassManager &passes) { passes.addNestedPass<Function>(kernel::createTilePass()); }},
+       [](OpPassManager &passes) {
+         passes.addNestedPass<Function>(kernel::createTilePass());
+       }},
       {Stage::Fused,
        [](OpPassManager &passes) {
          passes.addNestedPass<Function>(kernel::createFuseProducersPass());
-passes.addNestedPass<Function>(kernel::createDecomposeAttentionPass());
+         passes.addNestedPass<Function>(kernel::createDecomposeAttentionPass());
        }},
       {Stage::Vector, [=](OpPassManager &passes) {
          OpPassManager &function = passes.nest<Function>();
-         function.addPass(optimize ? cpu::createVectorizePass() : kernel::createLowerToLoopsPass());
+         function.addPass(optimize ? cpu::createVectorizePass()
+                                   : kernel::createLowerToLoopsPass());
          function.addPass(cpu::createExpandMathPass());
          function.addPass(cpu::createPlanArenaPass());
        }}};
 }
 
-static LogicalResult lowerKernels(Session &session, ModuleOp module, const std::string &cpu,
-                                  Stage last) {
+static LogicalResult lowerKernels(Session &session, ModuleOp module,
+                                  const std::string &cpu, Stage last) {
   for (const Phase &phase : getKernelPhases(session.options.optimize, cpu))
     if (phase.stage <= last && failed(session.run(module, phase)))
       return failure();
@@ -75,8 +99,10 @@ static LogicalResult lowerKernels(Session &session, ModuleOp module, const std::
 }
 
 /// Takes `module` from its layouts to code, and fills in the library's program.
-static FailureOr<std::string> generate(Session &session, ModuleOp module, const std::string &cpu,
-                                       cpu::Library &library, cpu::CodeForm form) {
+static FailureOr<std::string> generate(Session &session, ModuleOp module,
+                                       const std::string &cpu,
+                                       cpu::Library &library,
+                                       cpu::CodeForm form) {
   llvm::Expected<cpu::Machine> machine = cpu::Machine::get(cpu);
   if (!machine)
     return session.report(machine.takeError());
@@ -85,7 +111,8 @@ static FailureOr<std::string> generate(Session &session, ModuleOp module, const 
     return failure();
   library.program = cpu::Program::get(module, library.program.weights);
   if (failed(session.run(module, {Stage::LLVM, [](OpPassManager &passes) {
-                                    passes.addPass(cpu::createConvertKernelsToLLVMPass());
+                                    passes.addPass(
+                                        cpu::createConvertKernelsToLLVMPass());
                                   }})))
     return failure();
   llvm::Expected<std::string> code = cpu::generateCode(module, library, form);
@@ -102,12 +129,14 @@ static Manifest getManifest(const cpu::Library &library) {
   manifest.weightBytes = library.program.weights.bytes;
   manifest.hasExternalWeights = library.hasExternalWeights;
   for (const cpu::Program::Step &step : library.program.steps)
-    manifest.steps.push_back({step.kernel, {step.layers.begin(), step.layers.end()}});
+    manifest.steps.push_back(
+        {step.kernel, {step.layers.begin(), step.layers.end()}});
   return manifest;
 }
 
 /// The bytes of a constant, with a byte for each boolean.
-static const void *getBytes(DenseElementsAttr constant, std::list<std::vector<char>> &storage) {
+static const void *getBytes(DenseElementsAttr constant,
+                            std::list<std::vector<char>> &storage) {
   if (!constant.getElementType().isInteger(1))
     return constant.getRawData().data();
   auto values = constant.getValues<bool>();
@@ -116,7 +145,8 @@ static const void *getBytes(DenseElementsAttr constant, std::list<std::vector<ch
 
 FailureOr<Tensor> pantile::runPrepare(Session &session, ModuleOp prepare,
                                       const cpu::WeightLayout &layout) {
-  llvm::Expected<Tensor> block = Tensor::allocate(ElementType::U8, layout.bytes);
+  llvm::Expected<Tensor> block =
+      Tensor::allocate(ElementType::U8, layout.bytes);
   if (!block)
     return session.report(block.takeError());
   if (layout.offsets.empty())
@@ -128,18 +158,22 @@ FailureOr<Tensor> pantile::runPrepare(Session &session, ModuleOp prepare,
   for (unsigned number : llvm::seq(function.getNumArguments())) {
     Attribute source = function.getArgAttr(number, kernel::kSourceAttr);
     auto key = dyn_cast<StringAttr>(source);
-    buffers.push_back(const_cast<void *>(key ? session.weights[key.str()].getBytes().data()
-                                             : getBytes(cast<DenseElementsAttr>(source), storage)));
+    buffers.push_back(const_cast<void *>(
+        key ? session.weights[key.str()].getBytes().data()
+            : getBytes(cast<DenseElementsAttr>(source), storage)));
   }
   for (int64_t offset : layout.offsets)
     buffers.push_back(block->getMutableBytes().data() + offset);
 
   cpu::Library library{.signature = {.name = kernel::kPrepareName.str()}};
-  FailureOr<std::string> object = generate(session, prepare, "native", library, cpu::CodeForm::Object);
+  FailureOr<std::string> object =
+      generate(session, prepare, "native", library, cpu::CodeForm::Object);
   if (failed(object))
     return failure();
-  auto model = CpuModel::link(getManifest(library), *object, Tensor(), /*threads=*/0);
-  if (failed(session.report(model ? (*model)->run(buffers, {}) : model.takeError())))
+  auto model =
+      CpuModel::link(getManifest(library), *object, Tensor(), /*threads=*/0);
+  if (failed(session.report(model ? (*model)->run(buffers, {})
+                                  : model.takeError())))
     return failure();
   return *block;
 }
@@ -152,55 +186,108 @@ struct Compiled {
 };
 } // namespace
 
-static LogicalResult layOut(Session &session, Stage last) {
-  if (llvm::Expected<cpu::Machine> machine = cpu::Machine::get(session.options.cpu); !machine)
+static LogicalResult layOut(Session &session, Stage last,
+                            const Accuracy &accuracy = {}) {
+  if (llvm::Expected<cpu::Machine> machine =
+          cpu::Machine::get(session.options.cpu);
+      !machine)
     return session.report(machine.takeError());
-  for (const Phase &phase : {session.getGraphPhase(), getLayoutPhase(session.options)})
+  for (const Phase &phase :
+       {session.getGraphPhase(), getLayoutPhase(session.options, accuracy)})
     if (phase.stage <= last && failed(session.run(*session.module, phase)))
       return failure();
   return success();
 }
 
-static cpu::Library startLibrary(Session &session, ModuleOp prepare, bool isForFiles) {
+static cpu::Library startLibrary(Session &session, ModuleOp prepare,
+                                 bool isForFiles) {
   cpu::Library library{session.signature};
   library.program.weights = cpu::WeightLayout::get(&prepare.front());
-  library.hasExternalWeights = isForFiles && (session.options.externalWeights ||
-                                              library.program.weights.bytes > kLargestLinkedWeights);
+  library.hasExternalWeights =
+      isForFiles && (session.options.externalWeights ||
+                     library.program.weights.bytes > kLargestLinkedWeights);
   return library;
 }
 
-static FailureOr<Compiled> compile(Session &session, bool isForFiles) {
-  if (failed(session.readWeights()) || failed(layOut(session, Stage::Layout)))
-    return failure();
-  OwningOpRef<ModuleOp> prepare = session.takePrepare();
-  cpu::Library library = startLibrary(session, *prepare, isForFiles);
-  auto prepared = std::async(std::launch::async, runPrepare, std::ref(session), *prepare,
-                             library.program.weights);
-  FailureOr<std::string> object =
-      generate(session, *session.module, session.options.cpu, library, cpu::CodeForm::Object);
-  FailureOr<Tensor> weights = prepared.get();
-  session.weights.clear();
-  if (failed(object) || failed(weights))
-    return failure();
-  return Compiled{std::move(library), std::move(*object), std::move(*weights)};
+/// Adds the layers whose measured error is too large, or NaN, to `accuracy`.
+static void readErrors(func::FuncOp probe, const Compiled &compiled,
+                       Accuracy &accuracy) {
+  for (BlockArgument result : probe.getArguments()) {
+    auto number = probe.getArgAttrOfType<IntegerAttr>(result.getArgNumber(),
+                                                      kernel::kPreparedAttr);
+    float error = 0;
+    std::memcpy(&error,
+                &compiled.weights.getBytes()[compiled.library.program.weights
+                                                 .offsets[number.getInt()]],
+                sizeof(error));
+    if (!(error <= kLargestLayerError))
+      accuracy.inaccurate.push_back(nn::getPath(result.getLoc()).str());
+  }
 }
 
-LogicalResult pantile::emitForCpu(Session &session, Stage stage, raw_ostream &stream) {
+/// Compiles the session's module, and uses it up.
+static FailureOr<Compiled> compileOnce(Session &session, bool isForFiles,
+                                       Accuracy &accuracy) {
+  if (failed(layOut(session, Stage::Layout, accuracy)))
+    return failure();
+  OwningOpRef<func::FuncOp> probe =
+      session.module->lookupSymbol<func::FuncOp>(kernel::kProbeName);
+  if (probe)
+    probe->getOperation()->remove();
+  OwningOpRef<ModuleOp> prepare = session.takePrepare();
+  cpu::Library library = startLibrary(session, *prepare, isForFiles);
+  auto prepared = std::async(std::launch::async, runPrepare, std::ref(session),
+                             *prepare, library.program.weights);
+  FailureOr<std::string> object =
+      generate(session, *session.module, session.options.cpu, library,
+               cpu::CodeForm::Object);
+  FailureOr<Tensor> weights = prepared.get();
+  if (failed(object) || failed(weights))
+    return failure();
+  Compiled compiled{std::move(library), std::move(*object),
+                    std::move(*weights)};
+  if (probe)
+    readErrors(*probe, compiled, accuracy);
+  return compiled;
+}
+
+static FailureOr<Compiled> compile(Session &session, bool isForFiles) {
+  if (failed(session.readWeights()))
+    return failure();
+  OwningOpRef<ModuleOp> original = session.module->clone();
+  Accuracy accuracy{.measures = true};
+  FailureOr<Compiled> compiled = compileOnce(session, isForFiles, accuracy);
+  if (!accuracy.inaccurate.empty()) {
+    // Each layer's plan is its own, so the others need no second measurement.
+    compiled = failure();
+    accuracy.measures = false;
+    session.module = std::move(original);
+    compiled = compileOnce(session, isForFiles, accuracy);
+  }
+  session.weights.clear();
+  return compiled;
+}
+
+LogicalResult pantile::emitForCpu(Session &session, Stage stage,
+                                  raw_ostream &stream) {
   if (stage == Stage::HLS)
-    return session.report(llvm::createStringError("--emit hls needs --target hls"));
+    return session.report(
+        llvm::createStringError("--emit hls needs --target hls"));
   if (failed(layOut(session, stage)))
     return failure();
-  OwningOpRef<ModuleOp> prepare = stage > Stage::Layout ? session.takePrepare() : nullptr;
+  OwningOpRef<ModuleOp> prepare =
+      stage > Stage::Layout ? session.takePrepare() : nullptr;
   if (stage <= Stage::Vector) {
-    if (failed(lowerKernels(session, *session.module, session.options.cpu, stage)))
+    if (failed(
+            lowerKernels(session, *session.module, session.options.cpu, stage)))
       return failure();
     printModule(*session.module, stream);
     return success();
   }
   cpu::Library library = startLibrary(session, *prepare, /*isForFiles=*/true);
-  FailureOr<std::string> code =
-      generate(session, *session.module, session.options.cpu, library,
-               stage == Stage::LLVM ? cpu::CodeForm::LLVM : cpu::CodeForm::Assembly);
+  FailureOr<std::string> code = generate(
+      session, *session.module, session.options.cpu, library,
+      stage == Stage::LLVM ? cpu::CodeForm::LLVM : cpu::CodeForm::Assembly);
   if (succeeded(code))
     stream << *code;
   return code;
@@ -214,19 +301,21 @@ LogicalResult pantile::compileForCpu(Session &session, StringRef directory) {
   FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/true);
   return failure(
       failed(compiled) ||
-      failed(session.report(cpu::writeLibrary(*output, compiled->library, compiled->object,
+      failed(session.report(cpu::writeLibrary(*output, compiled->library,
+                                              compiled->object,
                                               std::move(compiled->weights)))) ||
-      failed(session.report(
-          output->write(Manifest::kFileName, getManifest(compiled->library).toJson()))) ||
+      failed(session.report(output->write(
+          Manifest::kFileName, getManifest(compiled->library).toJson()))) ||
       failed(session.report(output->commit())));
 }
 
-FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session, int threads) {
+FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session,
+                                                      int threads) {
   FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/false);
   if (failed(compiled))
     return failure();
-  auto model =
-      CpuModel::link(getManifest(compiled->library), compiled->object, compiled->weights, threads);
+  auto model = CpuModel::link(getManifest(compiled->library), compiled->object,
+                              compiled->weights, threads);
   if (!model)
     return session.report(model.takeError());
   return std::unique_ptr<Model>(std::move(*model));

@@ -13,12 +13,14 @@
 namespace pantile {
 
 /// These three take a session whose model has just been imported.
-mlir::LogicalResult emitForCpu(Session &session, Stage stage, llvm::raw_ostream &stream);
+mlir::LogicalResult emitForCpu(Session &session, Stage stage,
+                               llvm::raw_ostream &stream);
 mlir::LogicalResult compileForCpu(Session &session, llvm::StringRef directory);
-mlir::FailureOr<std::unique_ptr<Model>> loadForCpu(Session &session, int threads);
+mlir::FailureOr<std::unique_ptr<Model>> loadForCpu(Session &session,
+                                                   int threads);
 
-/// Compiles `prepare` for the host and runs it on the session's weights. Returns
-/// the bytes of all its results, placed as `layout` says.
+/// Compiles `prepare` for the host and runs it on the session's weights.
+/// Returns the bytes of all its results, placed as `layout` says.
 mlir::FailureOr<Tensor> runPrepare(Session &session, mlir::ModuleOp prepare,
                                    const cpu::WeightLayout &layout);
 

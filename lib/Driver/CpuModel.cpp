@@ -14,8 +14,8 @@
 using namespace llvm;
 using namespace pantile;
 
-Error CpuModel::start(function_ref<void *(const std::string &)> lookUp, int threads,
-                      const char *weightsPath) {
+Error CpuModel::start(function_ref<void *(const std::string &)> lookUp,
+                      int threads, const char *weightsPath) {
   std::string missing;
   auto bind = [&]<typename Pointer>(Pointer &function, StringRef suffix) {
     std::string symbol = getManifest().name + "_" + suffix.str();
@@ -32,7 +32,8 @@ Error CpuModel::start(function_ref<void *(const std::string &)> lookUp, int thre
   bind(destroy, "destroy");
   bind(describe, "status_message");
   if (!missing.empty())
-    return createStringError("the model's library has no function '" + missing + "'");
+    return createStringError("the model's library has no function '" + missing +
+                             "'");
   runtime::Options options{.threads = threads, .weightsPath = weightsPath};
   return check(create(&options, &instance));
 }
@@ -42,7 +43,8 @@ CpuModel::~CpuModel() {
     destroy(instance);
 }
 
-Expected<std::unique_ptr<CpuModel>> CpuModel::open(Manifest manifest, StringRef directory, int threads) {
+Expected<std::unique_ptr<CpuModel>>
+CpuModel::open(Manifest manifest, StringRef directory, int threads) {
   std::string library = (directory + "/lib" + manifest.name + ".so").str();
   std::string weights = (directory + "/" + manifest.name + ".weights").str();
   void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -51,25 +53,31 @@ Expected<std::unique_ptr<CpuModel>> CpuModel::open(Manifest manifest, StringRef 
   std::unique_ptr<CpuModel> model(new CpuModel(manifest));
   model->code = std::shared_ptr<void>(handle, dlclose);
   if (Error error = model->start(
-          [&](const std::string &symbol) { return dlsym(handle, symbol.c_str()); }, threads,
-          manifest.hasExternalWeights ? weights.c_str() : nullptr))
+          [&](const std::string &symbol) {
+            return dlsym(handle, symbol.c_str());
+          },
+          threads, manifest.hasExternalWeights ? weights.c_str() : nullptr))
     return createFileError(directory, std::move(error));
   return model;
 }
 
-Expected<std::unique_ptr<CpuModel>> CpuModel::link(Manifest manifest, StringRef object,
-                                                   Tensor weights, int threads) {
+Expected<std::unique_ptr<CpuModel>> CpuModel::link(Manifest manifest,
+                                                   StringRef object,
+                                                   Tensor weights,
+                                                   int threads) {
   Expected<std::unique_ptr<orc::LLJIT>> created =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!created)
     return created.takeError();
   std::shared_ptr<orc::LLJIT> jit = std::move(*created);
   // The runtime takes a null address to mean that the weights are in a file.
-  const char *address = weights.getBytes().empty() ? "" : weights.getBytes().data();
+  const char *address =
+      weights.getBytes().empty() ? "" : weights.getBytes().data();
   if (Error error = joinErrors(
           jit->getMainJITDylib().define(orc::absoluteSymbols(
               {{jit->mangleAndIntern(manifest.name + "_weights"),
-                {orc::ExecutorAddr::fromPtr(address), JITSymbolFlags::Exported}}})),
+                {orc::ExecutorAddr::fromPtr(address),
+                 JITSymbolFlags::Exported}}})),
           jit->addObjectFile(MemoryBuffer::getMemBufferCopy(object))))
     return error;
 
@@ -77,16 +85,20 @@ Expected<std::unique_ptr<CpuModel>> CpuModel::link(Manifest manifest, StringRef 
   model->code = jit;
   model->weights = std::move(weights);
   auto lookUp = [&](const std::string &symbol) {
-    return expectedToOptional(jit->lookup(symbol)).value_or(orc::ExecutorAddr()).toPtr<void *>();
+    return expectedToOptional(jit->lookup(symbol))
+        .value_or(orc::ExecutorAddr())
+        .toPtr<void *>();
   };
   if (Error error = model->start(lookUp, threads, nullptr))
     return error;
   return model;
 }
 
-Expected<SmallVector<int64_t>> CpuModel::getOutputShape(size_t index, ArrayRef<int64_t> sizes) {
+Expected<SmallVector<int64_t>>
+CpuModel::getOutputShape(size_t index, ArrayRef<int64_t> sizes) {
   SmallVector<int64_t> shape(getManifest().outputs[index].shape.size());
-  if (Error error = check(getShape(static_cast<int>(index), sizes.data(), shape.data())))
+  if (Error error =
+          check(getShape(static_cast<int>(index), sizes.data(), shape.data())))
     return error;
   return shape;
 }
@@ -98,7 +110,8 @@ Expected<std::vector<Tensor>> CpuModel::run(ArrayRef<Tensor> inputs) {
   std::vector<Tensor> outputs;
   for (auto [index, port] : enumerate(getManifest().outputs)) {
     Expected<SmallVector<int64_t>> shape = getOutputShape(index, *sizes);
-    Expected<Tensor> output = shape ? Tensor::allocate(port.type, *shape) : shape.takeError();
+    Expected<Tensor> output =
+        shape ? Tensor::allocate(port.type, *shape) : shape.takeError();
     if (!output)
       return output.takeError();
     outputs.push_back(*output);

@@ -14,18 +14,22 @@ using namespace pantile;
 llvm::Error pantile::compile(const Options &options, StringRef directory) {
   Session session(options);
   auto flow = options.target == Target::CPU ? compileForCpu : compileForHls;
-  return session.finish(failed(session.import()) ? failure() : flow(session, directory));
+  return session.finish(failed(session.import()) ? failure()
+                                                 : flow(session, directory));
 }
 
-llvm::Error pantile::emit(const Options &options, Stage stage, raw_ostream &stream) {
+llvm::Error pantile::emit(const Options &options, Stage stage,
+                          raw_ostream &stream) {
   Session session(options);
   if (stage == Stage::AST)
     return session.finish(session.printSyntaxTree(stream));
   auto flow = options.target == Target::CPU ? emitForCpu : emitForHls;
-  return session.finish(failed(session.import()) ? failure() : flow(session, stage, stream));
+  return session.finish(
+      failed(session.import()) ? failure() : flow(session, stage, stream));
 }
 
-static llvm::Expected<std::unique_ptr<Model>> open(StringRef directory, int threads) {
+static llvm::Expected<std::unique_ptr<Model>> open(StringRef directory,
+                                                   int threads) {
   llvm::Expected<Manifest> manifest = Manifest::read(directory);
   if (!manifest)
     return manifest.takeError();
@@ -34,19 +38,22 @@ static llvm::Expected<std::unique_ptr<Model>> open(StringRef directory, int thre
   return CpuModel::open(std::move(*manifest), directory, threads);
 }
 
-llvm::Expected<std::unique_ptr<Model>> pantile::load(const Options &options, int threads) {
+llvm::Expected<std::unique_ptr<Model>> pantile::load(const Options &options,
+                                                     int threads) {
   if (llvm::sys::fs::is_directory(options.model)) {
-    if (!options.weights.empty() || !options.shapes.empty() || !options.schedules.empty() ||
-        !options.optimize)
-      return llvm::createStringError("'" + options.model +
-                                     "' is compiled already, so --weights, --shape, --schedule and "
-                                     "-O0 cannot change it");
+    if (!options.weights.empty() || !options.shapes.empty() ||
+        !options.schedules.empty() || !options.optimize)
+      return llvm::createStringError(
+          "'" + options.model +
+          "' is compiled already, so --weights, --shape, --schedule and "
+          "-O0 cannot change it");
     return open(options.model, threads);
   }
   Session session(options);
   FailureOr<std::unique_ptr<Model>> model = failure();
   if (succeeded(session.import()))
-    model = options.target == Target::CPU ? loadForCpu(session, threads) : loadForHls(session);
+    model = options.target == Target::CPU ? loadForCpu(session, threads)
+                                          : loadForHls(session);
   if (failed(model))
     return session.finish(failure());
   return std::move(*model);

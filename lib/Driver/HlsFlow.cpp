@@ -21,7 +21,8 @@ namespace {
 class HlsModel final : public Model {
 public:
   HlsModel(Manifest manifest, StringRef directory, bool isTemporary)
-      : Model(std::move(manifest)), directory(directory), isTemporary(isTemporary) {}
+      : Model(std::move(manifest)), directory(directory),
+        isTemporary(isTemporary) {}
   ~HlsModel() override {
     if (isTemporary)
       (void)llvm::sys::fs::remove_directories(directory);
@@ -32,12 +33,14 @@ public:
       return sizes.takeError();
     std::vector<Tensor> outputs;
     for (const Manifest::Port &port : getManifest().outputs) {
-      llvm::Expected<Tensor> output = Tensor::allocate(port.type, port.maxShape);
+      llvm::Expected<Tensor> output =
+          Tensor::allocate(port.type, port.maxShape);
       if (!output)
         return output.takeError();
       outputs.push_back(*output);
     }
-    if (llvm::Error error = hls::simulate(directory, getManifest().name, inputs, outputs))
+    if (llvm::Error error =
+            hls::simulate(directory, getManifest().name, inputs, outputs))
       return error;
     return outputs;
   }
@@ -51,41 +54,51 @@ private:
 static LogicalResult layOut(Session &session, Stage last) {
   for (auto directive : session.module->getOps<nn::DirectiveOp>())
     if (directive.getTarget() == "hls")
-      return emitError(directive.getLoc(), "FPGA designs take no schedule directives");
+      return emitError(directive.getLoc(),
+                       "FPGA designs take no schedule directives");
   if (failed(session.run(*session.module, session.getGraphPhase())) ||
-      failed(hls::checkSupported(*session.module->getOps<func::FuncOp>().begin())))
+      failed(
+          hls::checkSupported(*session.module->getOps<func::FuncOp>().begin())))
     return failure();
   if (last == Stage::NN)
     return success();
-  return session.run(*session.module, {Stage::Layout, [](OpPassManager &passes) {
-    passes.addNestedPass<func::FuncOp>(kernel::createAssignLayoutsPass({.rowMajor = true}));
-    passes.addPass(kernel::createHoistWeightsPass());
-  }});
+  return session.run(
+      *session.module,
+      {Stage::Layout, [](OpPassManager &passes) {
+         passes.addNestedPass<func::FuncOp>(
+             kernel::createAssignLayoutsPass({.rowMajor = true}));
+         passes.addPass(kernel::createHoistWeightsPass());
+       }});
 }
 
 static LogicalResult lowerKernels(Session &session, Stage last) {
-  Phase phases[] = {
-      {Stage::Linalg, [](OpPassManager &passes) { passes.addPass(createConvertNNToLinalgPass()); }},
-      {Stage::HLS, [](OpPassManager &passes) {
-         OpPassManager &function = passes.nest<func::FuncOp>();
-         function.addPass(kernel::createLowerToLoopsPass());
-         function.addPass(memref::createFoldMemRefAliasOpsPass());
-         function.addPass(createConvertLoopsToHLSPass());
-         function.addPass(createCanonicalizerPass());
-         function.addPass(createCSEPass());
-       }}};
+  Phase phases[] = {{Stage::Linalg,
+                     [](OpPassManager &passes) {
+                       passes.addPass(createConvertNNToLinalgPass());
+                     }},
+                    {Stage::HLS, [](OpPassManager &passes) {
+                       OpPassManager &function = passes.nest<func::FuncOp>();
+                       function.addPass(kernel::createLowerToLoopsPass());
+                       function.addPass(memref::createFoldMemRefAliasOpsPass());
+                       function.addPass(createConvertLoopsToHLSPass());
+                       function.addPass(createCanonicalizerPass());
+                       function.addPass(createCSEPass());
+                     }}};
   for (const Phase &phase : phases)
     if (phase.stage <= last && failed(session.run(*session.module, phase)))
       return failure();
   return success();
 }
 
-LogicalResult pantile::emitForHls(Session &session, Stage stage, raw_ostream &stream) {
+LogicalResult pantile::emitForHls(Session &session, Stage stage,
+                                  raw_ostream &stream) {
   if (stage >= Stage::Vector && stage != Stage::HLS)
-    return session.report(llvm::createStringError("that stage exists only for --target cpu"));
+    return session.report(
+        llvm::createStringError("that stage exists only for --target cpu"));
   if (failed(layOut(session, stage)))
     return failure();
-  OwningOpRef<ModuleOp> prepare = stage > Stage::Layout ? session.takePrepare() : nullptr;
+  OwningOpRef<ModuleOp> prepare =
+      stage > Stage::Layout ? session.takePrepare() : nullptr;
   if (failed(lowerKernels(session, stage)))
     return failure();
   printModule(*session.module, stream);
@@ -131,30 +144,36 @@ LogicalResult pantile::compileForHls(Session &session, StringRef directory) {
   if (failed(weights))
     return failure();
 
-  hls::Project project{session.signature, *device, session.options.clockNanoseconds,
-                       hls::printSources(*session.module, session.signature.name), *bram18};
+  hls::Project project{
+      session.signature, *device, session.options.clockNanoseconds,
+      hls::printSources(*session.module, session.signature.name), *bram18};
   for (int64_t offset : layout.offsets)
     project.weights.push_back(weights->getBytes().data() + offset);
   if (failed(session.report(addTestVectors(session.options, project))))
     return failure();
   llvm::Expected<OutputDirectory> output = OutputDirectory::create(directory);
   return failure(
-      failed(session.report(output ? hls::writeProject(*output, project) : output.takeError())) ||
-      failed(session.report(output->write(Manifest::kFileName, getManifest(session).toJson()))) ||
+      failed(session.report(output ? hls::writeProject(*output, project)
+                                   : output.takeError())) ||
+      failed(session.report(
+          output->write(Manifest::kFileName, getManifest(session).toJson()))) ||
       failed(session.report(output->commit())));
 }
 
 FailureOr<std::unique_ptr<Model>> pantile::loadForHls(Session &session) {
   SmallString<128> directory;
-  if (std::error_code code = llvm::sys::fs::createUniqueDirectory("pantile", directory))
+  if (std::error_code code =
+          llvm::sys::fs::createUniqueDirectory("pantile", directory))
     return session.report(llvm::createFileError(directory, code));
-  std::unique_ptr<Model> model =
-      std::make_unique<HlsModel>(getManifest(session), directory, /*isTemporary=*/true);
+  std::unique_ptr<Model> model = std::make_unique<HlsModel>(
+      getManifest(session), directory, /*isTemporary=*/true);
   if (failed(compileForHls(session, directory)))
     return failure();
   return model;
 }
 
-std::unique_ptr<Model> pantile::openProject(Manifest manifest, StringRef directory) {
-  return std::make_unique<HlsModel>(std::move(manifest), directory, /*isTemporary=*/false);
+std::unique_ptr<Model> pantile::openProject(Manifest manifest,
+                                            StringRef directory) {
+  return std::make_unique<HlsModel>(std::move(manifest), directory,
+                                    /*isTemporary=*/false);
 }

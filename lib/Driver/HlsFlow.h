@@ -12,12 +12,14 @@
 namespace pantile {
 
 /// These three take a session whose model has just been imported.
-mlir::LogicalResult emitForHls(Session &session, Stage stage, llvm::raw_ostream &stream);
+mlir::LogicalResult emitForHls(Session &session, Stage stage,
+                               llvm::raw_ostream &stream);
 mlir::LogicalResult compileForHls(Session &session, llvm::StringRef directory);
 mlir::FailureOr<std::unique_ptr<Model>> loadForHls(Session &session);
 
 /// A project in `directory`, which runs by C simulation.
-std::unique_ptr<Model> openProject(Manifest manifest, llvm::StringRef directory);
+std::unique_ptr<Model> openProject(Manifest manifest,
+                                   llvm::StringRef directory);
 
 } // namespace pantile
 

@@ -23,7 +23,8 @@ std::string Manifest::Port::formatType() const {
 Manifest Manifest::get(const nn::Signature &signature) {
   Manifest manifest{.name = signature.name};
   for (nn::SymbolAttr symbol : signature.symbols)
-    manifest.sizes.push_back({symbol.getName().str(), symbol.getMin(), symbol.getMax()});
+    manifest.sizes.push_back(
+        {symbol.getName().str(), symbol.getMin(), symbol.getMax()});
   auto describe = [](ArrayRef<nn::Port> ports, std::vector<Port> &described) {
     for (const nn::Port &port : ports) {
       described.push_back({port.name, port.element});
@@ -38,21 +39,26 @@ Manifest Manifest::get(const nn::Signature &signature) {
   return manifest;
 }
 
-Expected<SmallVector<int64_t>> Manifest::findSizes(ArrayRef<Tensor> tensors) const {
+Expected<SmallVector<int64_t>>
+Manifest::findSizes(ArrayRef<Tensor> tensors) const {
   if (tensors.size() != inputs.size())
-    return createStringError(
-        formatv("the model takes {0} inputs, got {1}", inputs.size(), tensors.size()));
+    return createStringError(formatv("the model takes {0} inputs, got {1}",
+                                     inputs.size(), tensors.size()));
   SmallVector<int64_t> values(sizes.size(), -1);
   for (auto [port, tensor] : zip(inputs, tensors)) {
     auto mismatch = [&](const Twine &detail) {
-      return createStringError("input '" + port.name + "' must be " + port.formatType() + detail +
-                               ", got " +
-                               pantile::formatType(tensor.getElementType(), tensor.getShape()));
+      return createStringError(
+          "input '" + port.name + "' must be " + port.formatType() + detail +
+          ", got " +
+          pantile::formatType(tensor.getElementType(), tensor.getShape()));
     };
-    if (tensor.getElementType() != port.type || tensor.getShape().size() != port.shape.size())
+    if (tensor.getElementType() != port.type ||
+        tensor.getShape().size() != port.shape.size())
       return mismatch("");
-    for (auto [declared, most, actual] : zip(port.shape, port.maxShape, tensor.getShape())) {
-      auto size = find_if(sizes, [&](const DynamicSize &s) { return s.name == declared; });
+    for (auto [declared, most, actual] :
+         zip(port.shape, port.maxShape, tensor.getShape())) {
+      auto size = find_if(
+          sizes, [&](const DynamicSize &s) { return s.name == declared; });
       if (size == sizes.end()) {
         if (actual != most)
           return mismatch("");
@@ -60,7 +66,8 @@ Expected<SmallVector<int64_t>> Manifest::findSizes(ArrayRef<Tensor> tensors) con
       }
       int64_t &value = values[size - sizes.begin()];
       if (actual < size->min || actual > size->max)
-        return mismatch(formatv(" with {0} from {1} to {2}", declared, size->min, size->max));
+        return mismatch(formatv(" with {0} from {1} to {2}", declared,
+                                size->min, size->max));
       if (value >= 0 && value != actual)
         return mismatch(formatv(" with {0} = {1} as before", declared, value));
       value = actual;
@@ -77,13 +84,15 @@ namespace pantile {
 // NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage): LLVM
 // finds these by name.
 static json::Value toJSON(const Manifest::DynamicSize &size) {
-  return json::Object{{"name", json::fixUTF8(size.name)}, {"min", size.min}, {"max", size.max}};
+  return json::Object{
+      {"name", json::fixUTF8(size.name)}, {"min", size.min}, {"max", size.max}};
 }
 
 static json::Value toJSON(const Manifest::Port &port) {
   json::Array shape;
   for (auto [size, most] : zip(port.shape, port.maxShape))
-    shape.push_back(size == std::to_string(most) ? json::Value(most) : json::fixUTF8(size));
+    shape.push_back(size == std::to_string(most) ? json::Value(most)
+                                                 : json::fixUTF8(size));
   return json::Object{{"name", json::fixUTF8(port.name)},
                       {"type", getName(port.type)},
                       {"shape", std::move(shape)},
@@ -91,17 +100,20 @@ static json::Value toJSON(const Manifest::Port &port) {
 }
 
 static json::Value toJSON(const Manifest::Step &step) {
-  return json::Object{{"kernel", step.kernel},
-                      {"layers", json::Array(map_range(step.layers, json::fixUTF8))}};
+  return json::Object{
+      {"kernel", step.kernel},
+      {"layers", json::Array(map_range(step.layers, json::fixUTF8))}};
 }
 
-static bool fromJSON(const json::Value &value, Manifest::DynamicSize &size, json::Path path) {
+static bool fromJSON(const json::Value &value, Manifest::DynamicSize &size,
+                     json::Path path) {
   json::ObjectMapper object(value, path);
-  return object && object.map("name", size.name) && object.map("min", size.min) &&
-         object.map("max", size.max);
+  return object && object.map("name", size.name) &&
+         object.map("min", size.min) && object.map("max", size.max);
 }
 
-static bool fromJSON(const json::Value &value, Manifest::Port &port, json::Path path) {
+static bool fromJSON(const json::Value &value, Manifest::Port &port,
+                     json::Path path) {
   json::ObjectMapper object(value, path);
   std::string type;
   if (!object || !object.map("name", port.name) || !object.map("type", type) ||
@@ -119,25 +131,31 @@ static bool fromJSON(const json::Value &value, Manifest::Port &port, json::Path 
   return true;
 }
 
-static bool fromJSON(const json::Value &value, Manifest::Step &step, json::Path path) {
+static bool fromJSON(const json::Value &value, Manifest::Step &step,
+                     json::Path path) {
   json::ObjectMapper object(value, path);
-  return object && object.map("kernel", step.kernel) && object.map("layers", step.layers);
+  return object && object.map("kernel", step.kernel) &&
+         object.map("layers", step.layers);
 }
 // NOLINTEND(readability-identifier-naming,misc-use-internal-linkage)
 } // namespace pantile
 
 std::string Manifest::toJson() const {
-  return formatv("{0:2}\n", json::Value(json::Object{{"format", kFormat},
-                                                     {"name", name},
-                                                     {"target", device.empty() ? json::Object{{"cpu", cpu}} : json::Object{{"device", device}}},
-                                                     {"sizes", sizes},
-                                                     {"inputs", inputs},
-                                                     {"outputs", outputs},
-                                                     {"arena_bytes", arenaBytes},
-                                                     {"scratch_bytes", scratchBytes},
-                                                     {"weights_bytes", weightBytes},
-                                                     {"external_weights", hasExternalWeights},
-                                                     {"steps", steps}}));
+  return formatv(
+      "{0:2}\n",
+      json::Value(json::Object{
+          {"format", kFormat},
+          {"name", name},
+          {"target", device.empty() ? json::Object{{"cpu", cpu}}
+                                    : json::Object{{"device", device}}},
+          {"sizes", sizes},
+          {"inputs", inputs},
+          {"outputs", outputs},
+          {"arena_bytes", arenaBytes},
+          {"scratch_bytes", scratchBytes},
+          {"weights_bytes", weightBytes},
+          {"external_weights", hasExternalWeights},
+          {"steps", steps}}));
 }
 
 Expected<Manifest> Manifest::read(StringRef directory) {
@@ -149,7 +167,8 @@ Expected<Manifest> Manifest::read(StringRef directory) {
   if (!parsed)
     return createFileError(path, parsed.takeError());
   if (parsed->getInteger("format") != kFormat)
-    return createFileError(path, createStringError("not a manifest that this release can read"));
+    return createFileError(
+        path, createStringError("not a manifest that this release can read"));
 
   Manifest manifest;
   if (const json::Object *target = parsed->getObject("target")) {
@@ -159,8 +178,10 @@ Expected<Manifest> Manifest::read(StringRef directory) {
   json::Value value = std::move(*parsed);
   json::Path::Root root;
   json::ObjectMapper object(value, root);
-  if (!object.map("name", manifest.name) || !object.map("sizes", manifest.sizes) ||
-      !object.map("inputs", manifest.inputs) || !object.map("outputs", manifest.outputs) ||
+  if (!object.map("name", manifest.name) ||
+      !object.map("sizes", manifest.sizes) ||
+      !object.map("inputs", manifest.inputs) ||
+      !object.map("outputs", manifest.outputs) ||
       !object.map("arena_bytes", manifest.arenaBytes) ||
       !object.map("scratch_bytes", manifest.scratchBytes) ||
       !object.map("weights_bytes", manifest.weightBytes) ||

@@ -1,7 +1,7 @@
 //===- Registration.cpp - The dialects and passes in use ------------------===//
 //
-// Upstream attaches tiling and bufferization to ops from outside their dialects,
-// so those models are listed here too.
+// Upstream attaches tiling and bufferization to ops from outside their
+// dialects, so those models are listed here too.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,11 +30,12 @@
 using namespace mlir;
 
 void pantile::registerDialects(DialectRegistry &registry) {
-  registry.insert<nn::NNDialect, kernel::KernelDialect, hls::HLSDialect, bufferization::BufferizationDialect,
-                  cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
-                  LLVM::LLVMDialect, affine::AffineDialect, arith::ArithDialect,
-                  math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-                  tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<nn::NNDialect, kernel::KernelDialect, hls::HLSDialect,
+                  bufferization::BufferizationDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  affine::AffineDialect, arith::ArithDialect, math::MathDialect,
+                  memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
+                  ub::UBDialect, vector::VectorDialect>();
   arith::registerBufferizableOpInterfaceExternalModels(registry);
   linalg::registerBufferizableOpInterfaceExternalModels(registry);
   linalg::registerTilingInterfaceExternalModels(registry);

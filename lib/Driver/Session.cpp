@@ -51,11 +51,13 @@ FailureOr<unsigned> Session::addSource(StringRef path) {
   if (!file)
     return report(file.takeError());
   return sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy((*file)->getBuffer(), path), SMLoc());
+      llvm::MemoryBuffer::getMemBufferCopy((*file)->getBuffer(), path),
+      SMLoc());
 }
 
 LogicalResult Session::printSyntaxTree(raw_ostream &stream) {
-  return failed(addSource(options.model)) ? failure() : dumpAst(sources, &context, stream);
+  return failed(addSource(options.model)) ? failure()
+                                          : dumpAst(sources, &context, stream);
 }
 
 LogicalResult Session::import() {
@@ -72,7 +74,8 @@ LogicalResult Session::import() {
 
   func::FuncOp model = *module->getOps<func::FuncOp>().begin();
   signature = nn::Signature::get(model);
-  signature.name = toIdentifier(options.name.empty() ? signature.name : options.name);
+  signature.name =
+      toIdentifier(options.name.empty() ? signature.name : options.name);
   if (model.getName() == kernel::kPrepareName)
     model.setName("model");
   return success();
@@ -80,10 +83,12 @@ LogicalResult Session::import() {
 
 Phase Session::getGraphPhase() const {
   return {Stage::NN, [this](OpPassManager &passes) {
-            bool fusesAttention = options.optimize && options.target == Target::CPU;
+            bool fusesAttention =
+                options.optimize && options.target == Target::CPU;
             if (fusesAttention)
               passes.addNestedPass<func::FuncOp>(nn::createFindAttentionPass());
-            passes.addNestedPass<func::FuncOp>(nn::createDecomposePass({fusesAttention}));
+            passes.addNestedPass<func::FuncOp>(
+                nn::createDecomposePass({fusesAttention}));
             passes.addPass(kernel::createApplyDirectivesPass(
                 {.target = options.target == Target::CPU ? "cpu" : "hls"}));
             if (!options.optimize)
@@ -92,7 +97,7 @@ Phase Session::getGraphPhase() const {
             model.addPass(nn::createSimplifyPass());
             model.addPass(createCSEPass());
             model.addPass(nn::createHoistSlicesPass());
-model.addPass(nn::createFoldScalesPass());
+            model.addPass(nn::createFoldScalesPass());
             model.addPass(nn::createSimplifyPass());
           }};
 }
@@ -114,6 +119,8 @@ OwningOpRef<ModuleOp> Session::takePrepare() {
 }
 
 void pantile::printModule(ModuleOp module, raw_ostream &stream) {
-  module.print(stream, OpPrintingFlags().printNameLocAsPrefix().elideLargeElementsAttrs(64));
+  module.print(
+      stream,
+      OpPrintingFlags().printNameLocAsPrefix().elideLargeElementsAttrs(64));
   stream << "\n";
 }

@@ -40,11 +40,14 @@ static FailureOr<Tensor> find(nn::ParamOp param, const NamedTensors &checkpoint,
   const auto *found = checkpoint.find(param.getKey().str());
   if (found == checkpoint.end()) {
     InFlightDiagnostic error = emitError(param.getLoc())
-                               << "'" << path << "' has no tensor '" << param.getKey() << "'";
-    const StringRef *longer = llvm::find_if(
-        unclaimed, [&](StringRef key) { return key.ends_with(("." + param.getKey()).str()); });
-    if (auto nearest = longer != unclaimed.end() ? longer->str()
-                                                 : findNearest(param.getKey(), unclaimed))
+                               << "'" << path << "' has no tensor '"
+                               << param.getKey() << "'";
+    const StringRef *longer = llvm::find_if(unclaimed, [&](StringRef key) {
+      return key.ends_with(("." + param.getKey()).str());
+    });
+    if (auto nearest = longer != unclaimed.end()
+                           ? longer->str()
+                           : findNearest(param.getKey(), unclaimed))
       error << "; did you mean '" << *nearest << "'?";
     return error;
   }
@@ -53,9 +56,10 @@ static FailureOr<Tensor> find(nn::ParamOp param, const NamedTensors &checkpoint,
   if (tensor.getShape() != param.getType().getShape() ||
       isFloat(tensor.getElementType()) != isFloat(type))
     return emitError(param.getLoc())
-           << "'" << param.getKey() << "' is " << nn::formatType(param.getType())
-           << " in the model, but " << formatType(tensor.getElementType(), tensor.getShape())
-           << " in '" << path << "'";
+           << "'" << param.getKey() << "' is "
+           << nn::formatType(param.getType()) << " in the model, but "
+           << formatType(tensor.getElementType(), tensor.getShape()) << " in '"
+           << path << "'";
   llvm::Expected<Tensor> converted = tensor.convertTo(type);
   if (!converted)
     return emitError(param.getLoc())
@@ -63,17 +67,21 @@ static FailureOr<Tensor> find(nn::ParamOp param, const NamedTensors &checkpoint,
   return *converted;
 }
 
-static LogicalResult checkAllClaimed(ModuleOp module, ArrayRef<StringRef> unclaimed,
+static LogicalResult checkAllClaimed(ModuleOp module,
+                                     ArrayRef<StringRef> unclaimed,
                                      StringRef path) {
   auto globs = module->getAttrOfType<ArrayAttr>(nn::kIgnoreAttr);
   auto extra = llvm::filter_to_vector(unclaimed, [&](StringRef key) {
     return !globs || llvm::none_of(globs.getAsValueRange<StringAttr>(),
-                                   [&](StringRef glob) { return matchesGlob(glob, key); });
+                                   [&](StringRef glob) {
+                                     return matchesGlob(glob, key);
+                                   });
   });
   if (extra.empty())
     return success();
-  InFlightDiagnostic error = emitError((*module.getOps<func::FuncOp>().begin()).getLoc())
-                             << "no parameter claims '" << extra.front() << "' of '" << path << "'";
+  InFlightDiagnostic error =
+      emitError((*module.getOps<func::FuncOp>().begin()).getLoc())
+      << "no parameter claims '" << extra.front() << "' of '" << path << "'";
   if (extra.size() > 1)
     error << ", nor " << extra.size() - 1 << " more of its tensors";
   return error << "; if the model does not need it, add the line: ignore \""
@@ -94,8 +102,9 @@ LogicalResult Session::readWeights() {
 
   if (options.weights.empty() || options.weights == kRandomWeights) {
     for (nn::ParamOp param : params) {
-      llvm::Expected<Tensor> tensor = Tensor::allocate(
-          nn::toElementType(param.getType().getElementType()), param.getType().getShape());
+      llvm::Expected<Tensor> tensor =
+          Tensor::allocate(nn::toElementType(param.getType().getElementType()),
+                           param.getType().getShape());
       if (!tensor)
         return report(tensor.takeError());
       initialize(weights[param.getKey().str()] = *tensor, param);
@@ -111,7 +120,8 @@ LogicalResult Session::readWeights() {
     if (!keys.contains(key))
       unclaimed.push_back(key);
   for (nn::ParamOp param : params) {
-    FailureOr<Tensor> tensor = find(param, *checkpoint, unclaimed, options.weights);
+    FailureOr<Tensor> tensor =
+        find(param, *checkpoint, unclaimed, options.weights);
     if (failed(tensor))
       return failure();
     weights[param.getKey().str()] = *tensor;

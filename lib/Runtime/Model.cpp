@@ -33,7 +33,8 @@ struct Mapping {
 struct Model {
   ThreadPool pool;
   Mapping memory, weightsFile;
-  /// The address for each binding, and the bindings that change from run to run.
+  /// The address for each binding, and the bindings that change from run to
+  /// run.
   void **buffers;
   int64_t *changing, changingCount;
   char *oldState, *newState;
@@ -53,7 +54,9 @@ static size_t roundUp(size_t bytes, size_t multiple) {
 
 static int getCpuLevel() {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  auto has = [](unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+  };
   __get_cpuid(1, &eax, &ebx, &ecx, &edx);
   if (!has(ecx, bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT))
     return 1;
@@ -66,8 +69,9 @@ static int getCpuLevel() {
   __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
   if (!has(saved, 0x6) || !has(ebx, bit_AVX2 | bit_BMI | bit_BMI2))
     return 2;
-  return has(saved, 0xe0) && has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512CD |
-                                          bit_AVX512DQ | bit_AVX512VL)
+  return has(saved, 0xe0) &&
+                 has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512CD |
+                              bit_AVX512DQ | bit_AVX512VL)
              ? 4
              : 3;
 }
@@ -82,7 +86,8 @@ static Status mapWeights(const char *path, Mapping &mapping) {
   int64_t bytes = kWeightsOffset + kProgram.weightBytes;
   Status status = kWeightsMismatch;
   if (read(file, &found, sizeof(found)) == sizeof(found) &&
-      memcmp(&found, &expected, sizeof(found)) == 0 && lseek(file, 0, SEEK_END) == bytes) {
+      memcmp(&found, &expected, sizeof(found)) == 0 &&
+      lseek(file, 0, SEEK_END) == bytes) {
     void *start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0);
     status = start == MAP_FAILED ? kOutOfMemory : kOk;
     if (status == kOk)
@@ -98,7 +103,8 @@ static int countThreads(const Options &options) {
     isParallel |= kProgram.steps[step].kind == kParallel;
   if (!isParallel)
     return 1;
-  int threads = options.threads > 0 ? options.threads : ThreadPool::countCores();
+  int threads =
+      options.threads > 0 ? options.threads : ThreadPool::countCores();
   return threads < kMostThreads ? threads : kMostThreads;
 }
 
@@ -114,7 +120,8 @@ static Model *allocate(const Options &options, const char *weights) {
   size_t workers = reserve(threads * sizeof(Worker));
   size_t buffers = reserve(kProgram.bindingCount * sizeof(void *));
   size_t changing = reserve(kProgram.bindingCount * sizeof(int64_t));
-  size_t sizes = reserve((kProgram.sizeCount + 2 * kProgram.lengthCount) * sizeof(int64_t));
+  size_t sizes = reserve((kProgram.sizeCount + 2 * kProgram.lengthCount) *
+                         sizeof(int64_t));
   size_t oldState = reserve(kProgram.fixedStateBytes);
   size_t newState = reserve(kProgram.fixedStateBytes);
   size_t scratchBytes = roundUp(kProgram.scratchBytes, kSeparation);
@@ -122,11 +129,13 @@ static Model *allocate(const Options &options, const char *weights) {
   size_t arena = reserve(kProgram.arenaBytes);
   size_t growingState = reserve(kProgram.growingStateBytes);
 
-  // On huge pages, memory that is contiguous also spreads evenly over the cache.
+  // On huge pages, memory that is contiguous also spreads evenly over the
+  // cache.
   bool isLarge = bytes > kHugePage / 8;
   if (isLarge)
     bytes = roundUp(bytes, kHugePage) + kHugePage;
-  void *mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED)
     return nullptr;
   char *start = static_cast<char *>(mapped);
@@ -143,7 +152,8 @@ static Model *allocate(const Options &options, const char *weights) {
   model->grown = model->sizes + kProgram.sizeCount + kProgram.lengthCount;
   model->oldState = start + oldState;
   model->newState = start + newState;
-  char *spaces[] = {start + arena, const_cast<char *>(weights), start + growingState};
+  char *spaces[] = {start + arena, const_cast<char *>(weights),
+                    start + growingState};
   for (int64_t index = 0; index < kProgram.bindingCount; ++index) {
     Binding binding = kProgram.bindings[index];
     if (binding.space >= kOldState)
@@ -167,8 +177,11 @@ static int64_t getNanoseconds() {
 static Status bind(Model &model, void *const *buffers) {
   for (int64_t i = 0; i < model.changingCount; ++i) {
     Binding binding = kProgram.bindings[model.changing[i]];
-    void *buffer = binding.space >= kCaller ? buffers[binding.space - kCaller]
-                   : (binding.space == kOldState ? model.oldState : model.newState) + binding.offset;
+    void *buffer =
+        binding.space >= kCaller
+            ? buffers[binding.space - kCaller]
+            : (binding.space == kOldState ? model.oldState : model.newState) +
+                  binding.offset;
     if (!buffer)
       return kInvalidArgument;
     model.buffers[model.changing[i]] = buffer;
@@ -183,7 +196,8 @@ static Status runSteps(Model &model) {
     isUnit &= sizes[index] == 1;
   int64_t split = kProgram.stepCount - kProgram.unitStepCount;
   int64_t before = model.profile ? getNanoseconds() : 0;
-  for (int64_t index = isUnit ? split : 0; index < (isUnit ? kProgram.stepCount : split); ++index) {
+  for (int64_t index = isUnit ? split : 0;
+       index < (isUnit ? kProgram.stepCount : split); ++index) {
     const Step &step = kProgram.steps[index];
     void *const *buffers = model.buffers + step.firstBinding;
     if (step.kind == kSerial)
@@ -213,7 +227,8 @@ Status checkSizes(const int64_t *sizes) {
   if (kProgram.sizeCount > 0 && !sizes)
     return kInvalidArgument;
   for (int64_t index = 0; index < kProgram.sizeCount; ++index)
-    if (sizes[index] < kProgram.sizes[index].min || sizes[index] > kProgram.sizes[index].max)
+    if (sizes[index] < kProgram.sizes[index].min ||
+        sizes[index] > kProgram.sizes[index].max)
       return kSizeOutOfRange;
   return kOk;
 }
@@ -225,7 +240,9 @@ Status pantile_create(const Options *given, Model **model) {
   // A caller that was built against an older header has fewer options.
   Options options;
   if (given)
-    memcpy(&options, given, given->structSize < sizeof(options) ? given->structSize : sizeof(options));
+    memcpy(&options, given,
+           given->structSize < sizeof(options) ? given->structSize
+                                               : sizeof(options));
   if (given && (given->structSize < sizeof(size_t) || options.threads < 0))
     return kInvalidArgument;
   if (getCpuLevel() < kProgram.level)
@@ -235,7 +252,8 @@ Status pantile_create(const Options *given, Model **model) {
   if (!kProgram.weights || options.weightsPath)
     if (Status status = mapWeights(options.weightsPath, file))
       return status;
-  *model = allocate(options, file.start ? file.start + kWeightsOffset : kProgram.weights);
+  *model = allocate(options, file.start ? file.start + kWeightsOffset
+                                        : kProgram.weights);
   if (!*model) {
     file.release();
     return kOutOfMemory;
@@ -252,7 +270,8 @@ void pantile_destroy(Model *model) {
   Mapping(model->memory).release();
 }
 
-Status pantile_run_packed(Model *model, void *const *buffers, const int64_t *sizes) {
+Status pantile_run_packed(Model *model, void *const *buffers,
+                          const int64_t *sizes) {
   if (!model || !buffers)
     return kInvalidArgument;
   if (Status status = checkSizes(sizes))
@@ -280,7 +299,8 @@ void pantile_reset(Model *model) {
   if (!model)
     return;
   memset(model->oldState, 0, kProgram.fixedStateBytes);
-  memset(model->sizes + kProgram.sizeCount, 0, kProgram.lengthCount * sizeof(int64_t));
+  memset(model->sizes + kProgram.sizeCount, 0,
+         kProgram.lengthCount * sizeof(int64_t));
 }
 
 void pantile_profile(Model *model, int64_t *nanoseconds) {
@@ -290,7 +310,8 @@ void pantile_profile(Model *model, int64_t *nanoseconds) {
 
 const char *pantile_status_message(int status) {
   constexpr int kCount = sizeof(kStatusNames) / sizeof(*kStatusNames);
-  return status >= 0 && status < kCount ? kStatusNames[status].message : "unknown status";
+  return status >= 0 && status < kCount ? kStatusNames[status].message
+                                        : "unknown status";
 }
 }
 // NOLINTEND(readability-identifier-naming)

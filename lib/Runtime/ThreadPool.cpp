@@ -1,7 +1,7 @@
 //===- ThreadPool.cpp - The threads of one model instance -----------------===//
 //
-// Workers spin through the short gaps between kernels and then sleep, so an idle
-// model uses no CPU.
+// Workers spin through the short gaps between kernels and then sleep, so an
+// idle model uses no CPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -57,7 +57,8 @@ int ThreadPool::countCores() {
   return cores > 0 ? static_cast<int>(cores) : 1;
 }
 
-void ThreadPool::start(Worker *newWorkers, int newCount, const Options &newOptions) {
+void ThreadPool::start(Worker *newWorkers, int newCount,
+                       const Options &newOptions) {
   workers = newWorkers;
   count = newCount;
   options = newOptions;
@@ -74,8 +75,8 @@ void ThreadPool::start(Worker *newWorkers, int newCount, const Options &newOptio
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   // The others take over the tasks of a thread that cannot be started.
-  while (started < count &&
-         pthread_create(&workers[started].thread, nullptr, serve, &workers[started]) == 0)
+  while (started < count && pthread_create(&workers[started].thread, nullptr,
+                                           serve, &workers[started]) == 0)
     ++started;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -109,7 +110,8 @@ uint32_t ThreadPool::awaitJob(uint32_t seen) {
 void *ThreadPool::serve(void *argument) {
   Worker &worker = *static_cast<Worker *>(argument);
   ThreadPool &pool = *worker.pool;
-  for (uint32_t seen = pool.awaitJob(0); !pool.isStopping; seen = pool.awaitJob(seen)) {
+  for (uint32_t seen = pool.awaitJob(0); !pool.isStopping;
+       seen = pool.awaitJob(seen)) {
     uint32_t gate = pool.gate;
     while (gate % 2 == 1 && !pool.gate.compare_exchange_weak(gate, gate + 2))
       ;
@@ -129,13 +131,15 @@ void ThreadPool::work(void *argument, int index) {
   pool.kernel(pool.buffers, pool.sizes, &worker, worker.scratch);
 }
 
-void ThreadPool::runAlone(Kernel code, void *const *arguments, const int64_t *values) {
+void ThreadPool::runAlone(Kernel code, void *const *arguments,
+                          const int64_t *values) {
   workers->team = 1;
   workers->done = 0;
   code(arguments, values, workers, workers->scratch);
 }
 
-void ThreadPool::runTogether(Kernel code, void *const *arguments, const int64_t *values) {
+void ThreadPool::runTogether(Kernel code, void *const *arguments,
+                             const int64_t *values) {
   if (count == 1)
     return runAlone(code, arguments, values);
   for (int index = 0; index < count; ++index)
@@ -159,7 +163,8 @@ int64_t ThreadPool::claimTask(Worker &worker, int64_t count) {
     return worker.done < count ? worker.done++ : -1;
   for (; worker.emptied < worker.team; ++worker.emptied) {
     int owner = (worker.index + worker.emptied) % worker.team;
-    int64_t first = count * owner / worker.team, end = count * (owner + 1) / worker.team;
+    int64_t first = count * owner / worker.team,
+            end = count * (owner + 1) / worker.team;
     bool isOwn = worker.emptied == 0;
     uint64_t taken = worker.pool->workers[owner].taken.fetch_add(
         isOwn ? 1 : uint64_t{1} << 32, std::memory_order_relaxed);

@@ -1,8 +1,8 @@
 //===- ThreadPool.h - The threads of one model instance ---------*- C++ -*-===//
 //
 // A job never waits for a thread that has not started on it. So the pool works
-// with more threads than cores, with a host's own parallel-for, and in the child
-// of a fork, where no worker exists.
+// with more threads than cores, with a host's own parallel-for, and in the
+// child of a fork, where no worker exists.
 //
 //===----------------------------------------------------------------------===//
 

@@ -12,5 +12,6 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   pantile::registerDialects(registry);
   pantile::registerPasses();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "pantile's passes\n", registry));
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, "pantile's passes\n", registry));
 }

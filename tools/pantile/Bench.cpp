@@ -15,7 +15,8 @@
 using namespace llvm;
 using namespace pantile;
 
-/// Each dynamic size is at its bound. Integers are zero, which is a valid index.
+/// Each dynamic size is at its bound. Integers are zero, which is a valid
+/// index.
 static Expected<std::vector<Tensor>> makeInputs(const Manifest &manifest) {
   std::vector<Tensor> inputs;
   for (const Manifest::Port &port : manifest.inputs) {
@@ -43,8 +44,9 @@ static std::vector<double> measure(function_ref<void()> run, double seconds) {
   constexpr size_t kFewestSamples = 3;
   std::vector<double> samples;
   Clock::time_point start = Clock::now();
-  for (int repeats = 1; samples.size() < kFewestSamples ||
-                        Milliseconds(Clock::now() - start).count() < 1000 * seconds;) {
+  for (int repeats = 1;
+       samples.size() < kFewestSamples ||
+       Milliseconds(Clock::now() - start).count() < 1000 * seconds;) {
     Clock::time_point before = Clock::now();
     for (int repeat = 0; repeat < repeats; ++repeat)
       run();
@@ -58,7 +60,8 @@ static std::vector<double> measure(function_ref<void()> run, double seconds) {
 }
 
 /// The median milliseconds of each step.
-static std::vector<double> profile(CpuModel &model, function_ref<void()> run, double seconds) {
+static std::vector<double> profile(CpuModel &model, function_ref<void()> run,
+                                   double seconds) {
   size_t count = model.getManifest().steps.size();
   std::vector<int64_t> nanoseconds(count);
   std::vector<std::vector<double>> samples(count);
@@ -77,19 +80,23 @@ static std::vector<double> profile(CpuModel &model, function_ref<void()> run, do
   return medians;
 }
 
-Error pantile::benchCommand(Options options, const RunOptions &run, const BenchOptions &bench) {
+Error pantile::benchCommand(Options options, const RunOptions &run,
+                            const BenchOptions &bench) {
   if (options.weights.empty() && !sys::fs::is_directory(options.model))
     options.weights = kRandomWeights;
   Expected<std::unique_ptr<Model>> loaded = load(options, run.threads);
   if (!loaded)
     return loaded.takeError();
   if (!(*loaded)->getManifest().device.empty())
-    return createStringError("bench times CPU code, and this is an FPGA design");
+    return createStringError(
+        "bench times CPU code, and this is an FPGA design");
   auto &model = static_cast<CpuModel &>(**loaded);
   const Manifest &manifest = model.getManifest();
   Expected<std::vector<Tensor>> tensors =
-      run.inputs.files.empty() ? makeInputs(manifest) : readInputs(manifest, run.inputs);
-  Expected<std::vector<Tensor>> outputs = tensors ? model.run(*tensors) : tensors.takeError();
+      run.inputs.files.empty() ? makeInputs(manifest)
+                               : readInputs(manifest, run.inputs);
+  Expected<std::vector<Tensor>> outputs =
+      tensors ? model.run(*tensors) : tensors.takeError();
   if (!outputs)
     return outputs.takeError();
   SmallVector<int64_t> sizes = cantFail(manifest.findSizes(*tensors));
@@ -105,8 +112,9 @@ Error pantile::benchCommand(Options options, const RunOptions &run, const BenchO
   measure(once, bench.seconds / 5);
   std::vector<double> samples = measure(once, bench.seconds);
   double median = getMedian(samples);
-  std::vector<double> steps = bench.profile ? profile(model, once, bench.seconds)
-                                            : std::vector<double>();
+  std::vector<double> steps = bench.profile
+                                  ? profile(model, once, bench.seconds)
+                                  : std::vector<double>();
 
   if (bench.json) {
     json::Object report{{"name", manifest.name},
@@ -116,17 +124,18 @@ Error pantile::benchCommand(Options options, const RunOptions &run, const BenchO
                         {"samples", samples.size()}};
     json::Array kernels;
     for (auto [step, time] : zip(manifest.steps, steps))
-      kernels.push_back(json::Object{{"kernel", step.kernel}, {"layers", step.layers}, {"ms", time}});
+      kernels.push_back(json::Object{
+          {"kernel", step.kernel}, {"layers", step.layers}, {"ms", time}});
     if (bench.profile)
       report["kernels"] = std::move(kernels);
     outs() << formatv("{0:2}\n", json::Value(std::move(report)));
     return Error::success();
   }
   for (auto [step, time] : zip(manifest.steps, steps))
-    outs() << format("%9.4f ms %5.1f%%  ", time, 100 * time / median) << join(step.layers, " ")
-           << "\n";
+    outs() << format("%9.4f ms %5.1f%%  ", time, 100 * time / median)
+           << join(step.layers, " ") << "\n";
   outs() << manifest.name
-         << format(": median %.4g ms, from %.4g to %.4g in %zu samples\n", median, samples.front(),
-                   samples.back(), samples.size());
+         << format(": median %.4g ms, from %.4g to %.4g in %zu samples\n",
+                   median, samples.front(), samples.back(), samples.size());
   return Error::success();
 }

@@ -35,7 +35,8 @@ struct BenchOptions {
   bool profile = false, json = false;
 };
 /// Of `run`, the inputs are optional and the output is unused.
-llvm::Error benchCommand(Options options, const RunOptions &run, const BenchOptions &bench);
+llvm::Error benchCommand(Options options, const RunOptions &run,
+                         const BenchOptions &bench);
 
 } // namespace pantile
 

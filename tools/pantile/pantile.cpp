@@ -24,17 +24,22 @@ struct CommandLine {
 
 /// Adds an option that takes one of the names in `choices`.
 template <typename Value>
-static CLI::Option *addChoice(CLI::App &command, const std::string &flag, Value &value,
-                              const std::vector<std::pair<std::string, Value>> &choices,
-                              const std::string &help) {
+static CLI::Option *
+addChoice(CLI::App &command, const std::string &flag, Value &value,
+          const std::vector<std::pair<std::string, Value>> &choices,
+          const std::string &help) {
   auto choose = [&value, choices](const std::string &name) {
-    value = llvm::find_if(choices, [&](const auto &each) { return each.first == name; })->second;
+    value = llvm::find_if(choices, [&](const auto &each) {
+              return each.first == name;
+            })->second;
   };
-  return command.add_option_function<std::string>(flag, choose, help)->check(CLI::IsMember(choices));
+  return command.add_option_function<std::string>(flag, choose, help)
+      ->check(CLI::IsMember(choices));
 }
 
-static CLI::App &addCommand(CLI::App &app, CommandLine &line, const std::string &name,
-                            const std::string &summary, const std::string &example) {
+static CLI::App &addCommand(CLI::App &app, CommandLine &line,
+                            const std::string &name, const std::string &summary,
+                            const std::string &example) {
   CLI::App &command = *app.add_subcommand(name, summary);
   Options &options = line.options;
   command.footer("Example:\n  pantile " + name + " " + example);
@@ -51,61 +56,87 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line, const std::string 
           },
           "An input's shape, as NAME=1x3x224x224 or NAME=1x<=512")
       ->allow_extra_args(false);
-  command.add_option("--schedule", options.schedules, "A file of schedule blocks")
+  command
+      .add_option("--schedule", options.schedules, "A file of schedule blocks")
       ->allow_extra_args(false);
-  command.add_option("--threads", line.run.threads, "Threads to run on; 0 is one for each core")
+  command
+      .add_option("--threads", line.run.threads,
+                  "Threads to run on; 0 is one for each core")
       ->check(CLI::Range(0, 4096));
-  addChoice(command, "-O", options.optimize, {{"0", false}, {"1", true}, {"2", true}, {"3", true}},
+  addChoice(command, "-O", options.optimize,
+            {{"0", false}, {"1", true}, {"2", true}, {"3", true}},
             "-O0 gives plain loops, to check results against");
   command.add_option("--precision", "The type that products are computed in")
       ->check(CLI::IsMember({"f32"}));
-  addChoice(command, "--target", options.target, {{"cpu", Target::CPU}, {"hls", Target::HLS}},
+  addChoice(command, "--target", options.target,
+            {{"cpu", Target::CPU}, {"hls", Target::HLS}},
             "A CPU library, or HLS C++ for an FPGA");
-  command.add_option("--cpu", options.cpu, "native, x86-64-v3, x86-64-v4 or a CPU's name");
-  command.add_option("--device", options.device, "The FPGA, such as kv260 or u280");
-  command.add_option("--clock", options.clockNanoseconds, "The FPGA's clock period in ns")->check(CLI::Range(1.0, 1000.0));
+  command.add_option("--cpu", options.cpu,
+                     "native, x86-64-v3, x86-64-v4 or a CPU's name");
+  command.add_option("--device", options.device,
+                     "The FPGA, such as kv260 or u280");
+  command
+      .add_option("--clock", options.clockNanoseconds,
+                  "The FPGA's clock period in ns")
+      ->check(CLI::Range(1.0, 1000.0));
   return command;
 }
 
 static void addInputs(CLI::App &command, InputOptions &inputs) {
-  command.add_option("--input", inputs.files, "[NAME=]FILE: a .npy, PNG or JPEG file");
-  command.add_option("--mean", inputs.mean, "Subtracted from an image's channels")->delimiter(',');
-  command.add_option("--std", inputs.deviation, "Divides an image's channels")->delimiter(',');
+  command.add_option("--input", inputs.files,
+                     "[NAME=]FILE: a .npy, PNG or JPEG file");
+  command
+      .add_option("--mean", inputs.mean, "Subtracted from an image's channels")
+      ->delimiter(',');
+  command.add_option("--std", inputs.deviation, "Divides an image's channels")
+      ->delimiter(',');
 }
 
 static void describe(CLI::App &app, CommandLine &line) {
   app.set_version_flag("--version", "pantile " PANTILE_VERSION);
   app.require_subcommand(1);
 
-  CLI::App &compile = addCommand(app, line, "compile", "Write a CPU library or an HLS project",
-                                 "resnet50.pnt --weights model.safetensors -o out");
+  CLI::App &compile =
+      addCommand(app, line, "compile", "Write a CPU library or an HLS project",
+                 "resnet50.pnt --weights model.safetensors -o out");
   compile.add_option("-o,--output", line.directory, "The directory to write");
-  compile.add_option("--name", line.options.name, "The name of the files and symbols");
+  compile.add_option("--name", line.options.name,
+                     "The name of the files and symbols");
   compile.add_flag("--external-weights", line.options.externalWeights,
                    "Put the weights in a file of their own");
   addChoice(compile, "--emit", line.stage,
-            {{"ast", Stage::AST}, {"nn", Stage::NN}, {"layout", Stage::Layout},
-             {"scheduled", Stage::Scheduled}, {"linalg", Stage::Linalg}, {"tiled", Stage::Tiled},
-             {"fused", Stage::Fused}, {"vector", Stage::Vector}, {"llvm", Stage::LLVM},
-             {"asm", Stage::Assembly}, {"hls", Stage::HLS}},
+            {{"ast", Stage::AST},
+             {"nn", Stage::NN},
+             {"layout", Stage::Layout},
+             {"scheduled", Stage::Scheduled},
+             {"linalg", Stage::Linalg},
+             {"tiled", Stage::Tiled},
+             {"fused", Stage::Fused},
+             {"vector", Stage::Vector},
+             {"llvm", Stage::LLVM},
+             {"asm", Stage::Assembly},
+             {"hls", Stage::HLS}},
             "Print the IR after this stage, and write nothing");
   compile.callback([&] {
     if (compile.count("--output") + compile.count("--emit") == 0)
       throw CLI::RequiredError("-o or --emit");
   });
 
-  CLI::App &run = addCommand(app, line, "run", "Run a model, or a directory that compile wrote",
-                             "out --input cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225");
+  CLI::App &run = addCommand(
+      app, line, "run", "Run a model, or a directory that compile wrote",
+      "out --input cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225");
   addInputs(run, line.run.inputs);
-  run.add_option("-o,--output", line.run.output, "A .npy or .safetensors file to write")
+  run.add_option("-o,--output", line.run.output,
+                 "A .npy or .safetensors file to write")
       ->check([](llvm::StringRef file) {
         return file.ends_with(".npy") || file.ends_with(".safetensors")
                    ? ""
                    : "the file must end in .npy or .safetensors";
       });
 
-  CLI::App &bench = addCommand(app, line, "bench", "Time a model, or a directory that compile wrote",
-                               "resnet50.pnt --threads 2 --profile");
+  CLI::App &bench = addCommand(
+      app, line, "bench", "Time a model, or a directory that compile wrote",
+      "resnet50.pnt --threads 2 --profile");
   addInputs(bench, line.run.inputs);
   bench.add_option("--seconds", line.bench.seconds, "How long to measure for")
       ->check(CLI::Range(0.0, 3600.0));
@@ -124,7 +155,8 @@ static llvm::Error execute(const CLI::App &command, const CommandLine &line) {
 }
 
 int main(int argc, char **argv) {
-  // A reader that leaves early, or a file size limit, is an error and no signal.
+  // A reader that leaves early, or a file size limit, is an error and no
+  // signal.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   CommandLine line;
@@ -133,23 +165,32 @@ int main(int argc, char **argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
-    bool isUnknown = argc > 1 && argv[1][0] != '-' && app.get_subcommands().empty();
-    return (isUnknown ? app.exit(CLI::ExtrasError({argv[1]})) : app.exit(error)) == 0 ? 0 : 2;
+    bool isUnknown =
+        argc > 1 && argv[1][0] != '-' && app.get_subcommands().empty();
+    return (isUnknown ? app.exit(CLI::ExtrasError({argv[1]}))
+                      : app.exit(error)) == 0
+               ? 0
+               : 2;
   }
   line.options.color = llvm::errs().has_colors();
 
   llvm::Error error = execute(*app.get_subcommands().front(), line);
   llvm::outs().flush();
-  if (std::error_code code = llvm::outs().error(); code && code != std::errc::broken_pipe)
-    error = joinErrors(std::move(error), llvm::createFileError("standard output", code));
+  if (std::error_code code = llvm::outs().error();
+      code && code != std::errc::broken_pipe)
+    error = joinErrors(std::move(error),
+                       llvm::createFileError("standard output", code));
   llvm::outs().clear_error();
   if (!error)
     return 0;
   handleAllErrors(
       std::move(error),
-      [](const DiagnosticError &placed) { llvm::errs() << placed.getMessage() << "\n"; },
+      [](const DiagnosticError &placed) {
+        llvm::errs() << placed.getMessage() << "\n";
+      },
       [](const llvm::ErrorInfoBase &other) {
-        llvm::WithColor::error(llvm::errs(), "pantile") << other.message() << "\n";
+        llvm::WithColor::error(llvm::errs(), "pantile")
+            << other.message() << "\n";
       });
   return 1;
 }

@@ -15,7 +15,8 @@ namespace pantile {
 
 /// An error that is already laid out as `file:line:col: error: ...`, with its
 /// source lines and notes.
-class DiagnosticError : public llvm::ErrorInfo<DiagnosticError, llvm::StringError> {
+class DiagnosticError
+    : public llvm::ErrorInfo<DiagnosticError, llvm::StringError> {
 public:
   using ErrorInfo::ErrorInfo;
   static char ID; // NOLINT(readability-identifier-naming): LLVM looks for it.
@@ -26,11 +27,13 @@ public:
 llvm::Error compile(const Options &options, llvm::StringRef directory);
 
 /// Prints the IR after `stage`. This needs no weights.
-llvm::Error emit(const Options &options, Stage stage, llvm::raw_ostream &stream);
+llvm::Error emit(const Options &options, Stage stage,
+                 llvm::raw_ostream &stream);
 
-/// Compiles the model into this process. `options.model` may also be a directory
-/// that `compile` wrote. Zero `threads` is one for each core.
-llvm::Expected<std::unique_ptr<Model>> load(const Options &options, int threads);
+/// Compiles the model into this process. `options.model` may also be a
+/// directory that `compile` wrote. Zero `threads` is one for each core.
+llvm::Expected<std::unique_ptr<Model>> load(const Options &options,
+                                            int threads);
 
 } // namespace pantile
 

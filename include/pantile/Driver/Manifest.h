@@ -45,7 +45,8 @@ struct Manifest {
 
   /// Checks `tensors` against the inputs, and returns the dynamic sizes that
   /// they have.
-  llvm::Expected<llvm::SmallVector<int64_t>> findSizes(llvm::ArrayRef<Tensor> tensors) const;
+  llvm::Expected<llvm::SmallVector<int64_t>>
+  findSizes(llvm::ArrayRef<Tensor> tensors) const;
 
   std::string name;
   /// One of these is set: the instruction set, or the FPGA.

@@ -1,7 +1,7 @@
 //===- Model.h - A compiled model that can be run ---------------*- C++ -*-===//
 //
-// Tools run every target through `Model`. A CPU model is called through the same
-// C interface that users' programs call.
+// Tools run every target through `Model`. A CPU model is called through the
+// same C interface that users' programs call.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +20,8 @@ public:
   const Manifest &getManifest() const { return manifest; }
 
   /// Checks the inputs, and returns the outputs in new tensors.
-  virtual llvm::Expected<std::vector<Tensor>> run(llvm::ArrayRef<Tensor> inputs) = 0;
+  virtual llvm::Expected<std::vector<Tensor>>
+  run(llvm::ArrayRef<Tensor> inputs) = 0;
 
 private:
   Manifest manifest;
@@ -29,20 +30,24 @@ private:
 class CpuModel final : public Model {
 public:
   /// Loads a directory that `compile` wrote.
-  static llvm::Expected<std::unique_ptr<CpuModel>> open(Manifest manifest, llvm::StringRef directory, int threads);
+  static llvm::Expected<std::unique_ptr<CpuModel>>
+  open(Manifest manifest, llvm::StringRef directory, int threads);
   /// Loads an object file into this process, with the weights it refers to.
   static llvm::Expected<std::unique_ptr<CpuModel>>
   link(Manifest manifest, llvm::StringRef object, Tensor weights, int threads);
   ~CpuModel() override;
 
-  llvm::Expected<std::vector<Tensor>> run(llvm::ArrayRef<Tensor> inputs) override;
+  llvm::Expected<std::vector<Tensor>>
+  run(llvm::ArrayRef<Tensor> inputs) override;
 
-  /// `buffers` holds the inputs and then the outputs. Their sizes are not checked.
-  llvm::Error run(llvm::ArrayRef<void *> buffers, llvm::ArrayRef<int64_t> sizes) {
+  /// `buffers` holds the inputs and then the outputs. Their sizes are not
+  /// checked.
+  llvm::Error run(llvm::ArrayRef<void *> buffers,
+                  llvm::ArrayRef<int64_t> sizes) {
     return check(runPacked(instance, buffers.data(), sizes.data()));
   }
-  llvm::Expected<llvm::SmallVector<int64_t>> getOutputShape(size_t index,
-                                                            llvm::ArrayRef<int64_t> sizes);
+  llvm::Expected<llvm::SmallVector<int64_t>>
+  getOutputShape(size_t index, llvm::ArrayRef<int64_t> sizes);
   void reset() { resetState(instance); }
   /// Each later run adds the time of each step of the manifest to its entry.
   /// Null turns that off.
@@ -50,10 +55,11 @@ public:
 
 private:
   using Model::Model;
-  llvm::Error start(llvm::function_ref<void *(const std::string &)> lookUp, int threads,
-                    const char *weightsPath);
+  llvm::Error start(llvm::function_ref<void *(const std::string &)> lookUp,
+                    int threads, const char *weightsPath);
   llvm::Error check(int status) const {
-    return status == 0 ? llvm::Error::success() : llvm::createStringError(describe(status));
+    return status == 0 ? llvm::Error::success()
+                       : llvm::createStringError(describe(status));
   }
 
   /// Keep the code and the weights alive.

@@ -1,6 +1,7 @@
 //===- Options.h - What a user can ask of the compiler ----------*- C++ -*-===//
 //
-// Every tool fills in this struct. No library reads an option from anywhere else.
+// Every tool fills in this struct. No library reads an option from anywhere
+// else.
 //
 //===----------------------------------------------------------------------===//
 

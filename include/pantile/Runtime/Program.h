@@ -1,8 +1,8 @@
 //===- Program.h - What the compiler hands to the runtime -------*- C++ -*-===//
 //
 // A compiled model is its kernels and these tables. A table is cheaper to
-// compile than a function with thousands of calls, and can be profiled as it is.
-// Every field is 64 bits wide, which is how the compiler writes them.
+// compile than a function with thousands of calls, and can be profiled as it
+// is. Every field is 64 bits wide, which is how the compiler writes them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,9 +20,17 @@ using Kernel = void (*)(void *const *buffers, const int64_t *sizes,
                         Worker *worker, void *scratch);
 
 /// Where a buffer is. A state of fixed size has two copies, which trade places
-/// after a run that succeeds; one that grows is only written past its length. So
-/// a run that fails changes nothing. From `kCaller` on, the caller passes it.
-enum Space : int64_t { kArena, kWeights, kGrowingState, kOldState, kNewState, kCaller };
+/// after a run that succeeds; one that grows is only written past its length.
+/// So a run that fails changes nothing. From `kCaller` on, the caller passes
+/// it.
+enum Space : int64_t {
+  kArena,
+  kWeights,
+  kGrowingState,
+  kOldState,
+  kNewState,
+  kCaller
+};
 
 struct Binding {
   int64_t space, offset;
@@ -49,7 +57,8 @@ struct SizeRange {
 struct Program {
   /// The x86-64 psABI level that the kernels need.
   int64_t level;
-  int64_t arenaBytes, scratchBytes, weightBytes, fixedStateBytes, growingStateBytes;
+  int64_t arenaBytes, scratchBytes, weightBytes, fixedStateBytes,
+      growingStateBytes;
   /// Identifies the layout of the weights.
   int64_t fingerprint;
   /// Null if the weights are in a file.
@@ -80,7 +89,8 @@ inline constexpr int64_t kWeightsOffset = 4096;
 struct Options {
   size_t structSize = sizeof(Options);
   int threads = 0;
-  void (*parallelFor)(void *context, int count, void (*task)(void *data, int index),
+  void (*parallelFor)(void *context, int count,
+                      void (*task)(void *data, int index),
                       void *data) = nullptr;
   void *parallelForContext = nullptr;
   const char *weightsPath = nullptr;
@@ -107,9 +117,11 @@ inline constexpr StatusName kStatusNames[] = {
     {"OK", "success"},
     {"INVALID_ARGUMENT", "an argument is null or invalid"},
     {"OUT_OF_MEMORY", "out of memory"},
-    {"UNSUPPORTED_CPU", "this CPU lacks instructions that the model was compiled for"},
+    {"UNSUPPORTED_CPU",
+     "this CPU lacks instructions that the model was compiled for"},
     {"WEIGHTS_UNREADABLE", "the weights file cannot be read"},
-    {"WEIGHTS_MISMATCH", "the weights file is damaged or was made for other code"},
+    {"WEIGHTS_MISMATCH",
+     "the weights file is damaged or was made for other code"},
     {"SIZE_OUT_OF_RANGE", "a dynamic size is out of range"},
     {"INDEX_OUT_OF_RANGE", "an index is out of range"},
     {"STATE_FULL", "a state is full; reset the model"},

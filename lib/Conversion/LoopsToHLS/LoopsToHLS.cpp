@@ -22,15 +22,18 @@ using namespace pantile;
 /// Makes a load or store through a strided view address the flat buffer.
 template <typename Access>
 static void flatten(RewriterBase &rewriter, Access access) {
-  auto view = access.getMemref().template getDefiningOp<memref::ReinterpretCastOp>();
+  auto view =
+      access.getMemref().template getDefiningOp<memref::ReinterpretCastOp>();
   if (!view)
     return;
   rewriter.setInsertionPoint(access);
-  auto [expr, operands] = computeLinearIndex(view.getMixedOffsets().front(), view.getMixedStrides(),
-                                             getAsOpFoldResult(access.getIndices()));
+  auto [expr, operands] =
+      computeLinearIndex(view.getMixedOffsets().front(), view.getMixedStrides(),
+                         getAsOpFoldResult(access.getIndices()));
   Value index = getValueOrCreateConstantIndexOp(
       rewriter, access.getLoc(),
-      affine::makeComposedFoldedAffineApply(rewriter, access.getLoc(), expr, operands));
+      affine::makeComposedFoldedAffineApply(rewriter, access.getLoc(), expr,
+                                            operands));
   access.getMemrefMutable().assign(view.getSource());
   access.getIndicesMutable().assign(index);
 }
@@ -43,18 +46,20 @@ static void pipelineIfInnermost(RewriterBase &rewriter, scf::ForOp loop) {
 }
 
 /// Weights become ROM, and the other arguments ports.
-static LogicalResult convertArguments(RewriterBase &rewriter, func::FuncOp top) {
+static LogicalResult convertArguments(RewriterBase &rewriter,
+                                      func::FuncOp top) {
   rewriter.setInsertionPointToStart(&top.front());
   BitVector weights(top.getNumArguments());
   int64_t bundle = 0;
   for (BlockArgument argument : top.getArguments()) {
-    auto prepared = top.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), kernel::kPreparedAttr);
+    auto prepared = top.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(),
+                                                      kernel::kPreparedAttr);
     if (!prepared) {
       hls::PortOp::create(rewriter, argument.getLoc(), argument, bundle++);
       continue;
     }
-    argument.replaceAllUsesWith(
-        hls::RomOp::create(rewriter, argument.getLoc(), argument.getType(), prepared));
+    argument.replaceAllUsesWith(hls::RomOp::create(
+        rewriter, argument.getLoc(), argument.getType(), prepared));
     weights.set(argument.getArgNumber());
   }
   hls::ControlOp::create(rewriter, top.getLoc());
@@ -69,7 +74,8 @@ struct ConvertLoopsToHLSPass final
     IRRewriter rewriter(&getContext());
     function.walk([&](memref::LoadOp load) { flatten(rewriter, load); });
     function.walk([&](memref::StoreOp store) { flatten(rewriter, store); });
-    function.walk([&](scf::ForOp loop) { pipelineIfInnermost(rewriter, loop); });
+    function.walk(
+        [&](scf::ForOp loop) { pipelineIfInnermost(rewriter, loop); });
     function.walk([&](memref::AllocOp alloc) {
       rewriter.setInsertionPoint(alloc);
       rewriter.replaceOpWithNewOp<hls::RamOp>(alloc, alloc.getType());

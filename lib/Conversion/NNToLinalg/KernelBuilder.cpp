@@ -120,16 +120,17 @@ Value KernelBuilder::getTensor(Value value) {
   for (nn::Size size : nn::getShape(value))
     if (!size.isStatic())
       sizes.push_back(cast<Value>(materializeSize(builder, loc, size)));
-  auto type = RankedTensorType::get(cast<ShapedType>(value.getType()).getShape(),
-                                    getStorageType(value));
-  return tensors[value] =
-             ViewOp::create(builder, loc, type, argument, sizes, getLayout(value));
+  auto type = RankedTensorType::get(
+      cast<ShapedType>(value.getType()).getShape(), getStorageType(value));
+  return tensors[value] = ViewOp::create(builder, loc, type, argument, sizes,
+                                         getLayout(value));
 }
 
 Value KernelBuilder::createEmpty(ArrayRef<nn::Size> shape, Type element,
                                  Location loc) {
-  auto sizes = llvm::map_to_vector(
-      shape, [&](nn::Size size) { return materializeSize(builder, loc, size); });
+  auto sizes = llvm::map_to_vector(shape, [&](nn::Size size) {
+    return materializeSize(builder, loc, size);
+  });
   return tensor::EmptyOp::create(builder, loc, sizes, element);
 }
 
@@ -147,18 +148,26 @@ Value KernelBuilder::pad(Value value, const nn::Access &access, Location loc) {
   return padded;
 }
 
-Value KernelBuilder::lowerAttention(nn::AttentionOp op, const nn::LoopNest &nest) {
+Value KernelBuilder::lowerAttention(nn::AttentionOp op,
+                                    const nn::LoopNest &nest) {
   Location loc = op.getLoc();
-  nn::Size queries = nest.loops[nest.rank - 2].size, keys = nest.loops[nest.rank].size;
-  auto inputs = llvm::map_to_vector(op->getOperands(), [&](Value value) { return getTensor(value); });
-  auto maps = llvm::map_to_vector(nest.accesses, [](const nn::Access &access) { return access.map; });
-  Value diagonal = getValueOrCreateConstantIndexOp(builder, loc, materializeSize(builder, loc, keys - queries));
+  nn::Size queries = nest.loops[nest.rank - 2].size,
+           keys = nest.loops[nest.rank].size;
+  auto inputs = llvm::map_to_vector(
+      op->getOperands(), [&](Value value) { return getTensor(value); });
+  auto maps = llvm::map_to_vector(
+      nest.accesses, [](const nn::Access &access) { return access.map; });
+  Value diagonal = getValueOrCreateConstantIndexOp(
+      builder, loc, materializeSize(builder, loc, keys - queries));
   Value init = createEmpty(nn::getShape(op), builder.getF32Type(), loc);
-  auto toFloat = [](const APFloat &number) { return APFloat(static_cast<float>(number.convertToDouble())); };
+  auto toFloat = [](const APFloat &number) {
+    return APFloat(static_cast<float>(number.convertToDouble()));
+  };
   TilingAttr blocks = kTiles.get(op);
   auto attention = kernel::AttentionOp::create(
-      builder, loc, init.getType(), inputs, diagonal, init, builder.getAffineMapArrayAttr(maps),
-      toFloat(op.getScale()), toFloat(op.getFill()), op.getCausal(), op.getZeroEmptyRows(),
+      builder, loc, init.getType(), init, diagonal, inputs,
+      builder.getAffineMapArrayAttr(maps), toFloat(op.getScale()),
+      toFloat(op.getFill()), op.getCausal(), op.getZeroEmptyRows(),
       blocks ? blocks.getSteps()[0] : keys.getMax());
   recordOrder(attention, op);
   kRegisters.copy(op, attention);
@@ -203,20 +212,22 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
   }
   if (!unsized.empty()) {
     inputs.push_back(createEmpty(window, getStorageType(result), loc));
-    maps.push_back(AffineMap::getMultiDimMapWithTargets(count, unsized, context));
+    maps.push_back(
+        AffineMap::getMultiDimMapWithTargets(count, unsized, context));
   }
-  maps.push_back(
-      AffineMap::getMultiDimIdentityMap(count, context).getMajorSubMap(nest.rank));
+  maps.push_back(AffineMap::getMultiDimIdentityMap(count, context)
+                     .getMajorSubMap(nest.rank));
   if (nest.rank == 0)
     maps.back() = AffineMap::get(count, 0, context);
 
   if (!destination)
-    destination = createEmpty(nn::getShape(result), getStorageType(result), loc);
+    destination =
+        createEmpty(nn::getShape(result), getStorageType(result), loc);
   if (nest.hasReduction()) {
     nn::ScalarBuilder scalars(builder, loc);
     Value identity = scalars.constant(nn::getIdentity(nest.combiner, element));
-    destination = linalg::FillOp::create(builder, loc,
-                                         scalars.toStorage(identity), destination)
+    destination = linalg::FillOp::create(
+                      builder, loc, scalars.toStorage(identity), destination)
                       .getResult(0);
   }
 
@@ -232,7 +243,8 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
     Value value = op.buildIteration(iteration);
     if (nest.hasReduction())
       value = scalars.combine(nest.combiner, element,
-                              scalars.fromStorage(arguments.back(), element), value);
+                              scalars.fromStorage(arguments.back(), element),
+                              value);
     linalg::YieldOp::create(body, loc, scalars.toStorage(value));
   };
   auto generic =

@@ -20,9 +20,10 @@ struct FormedKernel {
 
 /// Builds the kernel of `ops`, whose last is the root. `getBuffer` gives the
 /// caller's buffer for the root's result and for each value from outside.
-FormedKernel buildKernel(llvm::StringRef name, mlir::Location location,
-                         llvm::ArrayRef<mlir::Operation *> ops,
-                         llvm::function_ref<mlir::Value(mlir::Value)> getBuffer);
+FormedKernel
+buildKernel(llvm::StringRef name, mlir::Location location,
+            llvm::ArrayRef<mlir::Operation *> ops,
+            llvm::function_ref<mlir::Value(mlir::Value)> getBuffer);
 
 } // namespace pantile
 

@@ -63,7 +63,7 @@ private:
 
 func::FuncOp ModelConverter::createSignature() {
   SmallVector<Value> values(model.getArguments());
-  
+
   SmallVector<DictionaryAttr> attributes, resultAttributes;
   model.getAllArgAttrs(attributes);
   model.getAllResultAttrs(resultAttributes);
@@ -73,7 +73,8 @@ func::FuncOp ModelConverter::createSignature() {
       continue;
     values.push_back(result.get());
     NamedAttrList list(own);
-    list.set(kResultAttr, builder.getI64IntegerAttr(static_cast<int64_t>(number)));
+    list.set(kResultAttr,
+             builder.getI64IntegerAttr(static_cast<int64_t>(number)));
     attributes.push_back(list.getDictionary(model.getContext()));
   }
 
@@ -99,11 +100,13 @@ Value ModelConverter::getBuffer(Value value) {
   if (value.hasOneUse() && value.getDefiningOp<nn::CopyOp>())
     if (auto concat = dyn_cast<nn::ConcatOp>(*value.user_begin()))
       value = concat;
-  if (auto concat = value.getDefiningOp<nn::ConcatOp>(); concat && concat.getInPlace())
+  if (auto concat = value.getDefiningOp<nn::ConcatOp>();
+      concat && concat.getInPlace())
     return getBuffer(concat.getInputs().front());
   Value &buffer = buffers[value];
   if (!buffer)
-    buffer = memref::AllocOp::create(builder, value.getLoc(), getBufferType(value));
+    buffer =
+        memref::AllocOp::create(builder, value.getLoc(), getBufferType(value));
   return buffer;
 }
 

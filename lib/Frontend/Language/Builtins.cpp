@@ -204,17 +204,24 @@ static Object callArgReduce(Emitter &emitter, Arguments args) {
 
 static Object callAttention(Emitter &emitter, Arguments args) {
   if (!args[4].isNone() && !args[4].isTensor())
-    return emitter.error() << "a mask must be a tensor, found " << args[4].describe();
+    return emitter.error() << "a mask must be a tensor, found "
+                           << args[4].describe();
   if (!args[5].isNone() && !args[5].isNumber())
-    return emitter.error() << "a scale must be a number, found " << args[5].describe();
+    return emitter.error() << "a scale must be a number, found "
+                           << args[5].describe();
   nn::Shape query = nn::getShape(args[0].getTensor());
   nn::Size size = query.empty() ? 1 : query.back();
   if (args[5].isNone() && !size.isStatic())
-    return emitter.error() << "queries of the dynamic size " << size.str() << " need a scale";
+    return emitter.error() << "queries of the dynamic size " << size.str()
+                           << " need a scale";
   return emitter.graph().attention(
-      args[0].getTensor(), args[1].getTensor(), args[2].getTensor(), args[4].isNone() ? Value() : args[4].getTensor(),
-      {.scale = args[5].isNone() ? 1 / std::sqrt(static_cast<double>(size.getStatic())) : args[5].getNumber(),
-       .causal = args[3].get<bool>(), .zeroEmptyRows = true});
+      args[0].getTensor(), args[1].getTensor(), args[2].getTensor(),
+      args[4].isNone() ? Value() : args[4].getTensor(),
+      {.scale = args[5].isNone()
+                    ? 1 / std::sqrt(static_cast<double>(size.getStatic()))
+                    : args[5].getNumber(),
+       .causal = args[3].get<bool>(),
+       .zeroEmptyRows = true});
 }
 
 static Object callAppend(Emitter &emitter, Arguments args) {
@@ -223,10 +230,15 @@ static Object callAppend(Emitter &emitter, Arguments args) {
     first = earlier.getInputs().front();
   // Only the length of a state can be zero.
   nn::Shape shape = nn::getShape(first);
-  nn::Size *length = llvm::find_if(shape, [](nn::Size size) { return size.getSymbol() && size.getMin() == 0; });
+  nn::Size *length = llvm::find_if(shape, [](nn::Size size) {
+    return size.getSymbol() && size.getMin() == 0;
+  });
   if (length == shape.end())
-    return emitter.error() << "'append' needs a state with a bounded size, found " << args[0].describe();
-  return emitter.graph().concat({args[0].getTensor(), args[1].getTensor()}, length - shape.begin());
+    return emitter.error()
+           << "'append' needs a state with a bounded size, found "
+           << args[0].describe();
+  return emitter.graph().concat({args[0].getTensor(), args[1].getTensor()},
+                                length - shape.begin());
 }
 
 static Object callSoftmax(Emitter &emitter, Arguments args) {
@@ -293,8 +305,8 @@ Object language::callBuiltin(Emitter &emitter, StringRef name,
       {"permute", callPermute},
       {"narrow", callNarrow},
       {"append", callAppend},
-{"attention", callAttention},
-{"concat", callConcat},
+      {"attention", callAttention},
+      {"concat", callConcat},
       {"_pad", callPad},
       {"_resize", callResize},
       {"_reduce", callReduce},

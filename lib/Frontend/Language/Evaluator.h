@@ -20,15 +20,16 @@ class Evaluator {
 public:
   /// States that grow share a length if they have the same bound and the same
   /// entry of `kinds`, which starts out empty.
-  Evaluator(const Program &program, const LanguageOptions &options, std::vector<size_t> &kinds)
+  Evaluator(const Program &program, const LanguageOptions &options,
+            std::vector<size_t> &kinds)
       : program(program), options(options), kinds(kinds),
         emitter(program.model->name.position) {}
 
   /// Adds the program's model to `module` as a function.
   mlir::LogicalResult evaluateModel(mlir::ModuleOp module);
 
-/// Whether states that shared a length turned out to grow differently. `kinds`
-  /// then tells them apart, and the model must be evaluated again.
+  /// Whether states that shared a length turned out to grow differently.
+  /// `kinds` then tells them apart, and the model must be evaluated again.
   bool needsAnotherTry() const { return hasSplitKinds; }
 
 private:
@@ -114,9 +115,9 @@ private:
                                         Inputs &inputs);
   LogicalResult declareInputs(Inputs &inputs, mlir::Block &body);
   struct Results {
- llvm::SmallVector<mlir::Value> values;
- llvm::SmallVector<mlir::DictionaryAttr> attributes;
-};
+    llvm::SmallVector<mlir::Value> values;
+    llvm::SmallVector<mlir::DictionaryAttr> attributes;
+  };
   LogicalResult collectResults(const Object &value, bool checkSizes,
                                Results &results);
 

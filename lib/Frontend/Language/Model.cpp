@@ -241,9 +241,10 @@ LogicalResult Evaluator::evaluateModel(ModuleOp module) {
   func::ReturnOp::create(builder, location, results.values);
   function.setType(builder.getFunctionType(body.getArgumentTypes(),
                                            ValueRange(results.values)));
-  auto arguments = llvm::map_to_vector(model.parameters, [&](const Parameter &input) {
-    return builder.getDictionaryAttr(getNameAttr(builder, input.name.text));
-  });
+  auto arguments =
+      llvm::map_to_vector(model.parameters, [&](const Parameter &input) {
+        return builder.getDictionaryAttr(getNameAttr(builder, input.name.text));
+      });
   for (DictionaryAttr attributes : results.attributes)
     if (attributes.contains(nn::kStateAttr))
       arguments.push_back(attributes);

@@ -77,7 +77,8 @@ Evaluator::evaluateInitializer(const Expr &expr, ArrayRef<nn::Size> shape) {
 
 Object Evaluator::evaluate(const StorageExpr &expr, Position position) {
   if (expr.kind == StorageExpr::Kind::State)
-    return emitter.error(position) << "'state' is a statement, since it binds a name to assign to";
+    return emitter.error(position)
+           << "'state' is a statement, since it binds a name to assign to";
   FailureOr<std::string> label = evaluateLabel(expr.label);
   if (failed(label))
     return {};
@@ -115,7 +116,8 @@ Object Evaluator::evaluate(const StorageExpr &expr, Position position) {
 }
 
 Object Evaluator::execute(const StorageStatement &statement, bool isUsed) {
-  if (const auto *expr = statement.storage->getIf<StorageExpr>(); expr->kind == StorageExpr::Kind::State) {
+  if (const auto *expr = statement.storage->getIf<StorageExpr>();
+      expr->kind == StorageExpr::Kind::State) {
     Object value = declareState(*expr, statement.storage->position);
     return !value || isUsed ? value : NoneValue();
   }
@@ -131,7 +133,8 @@ Object Evaluator::execute(const StorageStatement &statement, bool isUsed) {
 
 LogicalResult Evaluator::assign(Identifier target, Object value) {
   Variable &variable = (*frame)[target.text];
-  if (variable.state && failed(assignState(target, states[*variable.state], value)))
+  if (variable.state &&
+      failed(assignState(target, states[*variable.state], value)))
     return failure();
   if (nn::ParamOp buffer = variable.buffer) {
     if (!options.training)

@@ -31,16 +31,20 @@ using namespace mlir;
 using namespace pantile;
 
 /// Gives `function` the signature of `runtime::Kernel`.
-static void adoptConvention(func::FuncOp function, ArrayRef<nn::SymbolAttr> symbols,
-                            LLVM::LLVMFuncOp claimTask, const LLVMTypeConverter &types) {
+static void adoptConvention(func::FuncOp function,
+                            ArrayRef<nn::SymbolAttr> symbols,
+                            LLVM::LLVMFuncOp claimTask,
+                            const LLVMTypeConverter &types) {
   IRRewriter rewriter(function.getContext());
   Location loc = function.getLoc();
   Block &body = function.front();
   Type pointer = LLVM::LLVMPointerType::get(function.getContext());
   Type i64 = rewriter.getI64Type();
   unsigned count = body.getNumArguments();
-  Value buffers = body.addArgument(pointer, loc), sizes = body.addArgument(pointer, loc);
-  Value worker = body.addArgument(pointer, loc), scratch = body.addArgument(pointer, loc);
+  Value buffers = body.addArgument(pointer, loc),
+        sizes = body.addArgument(pointer, loc);
+  Value worker = body.addArgument(pointer, loc),
+        scratch = body.addArgument(pointer, loc);
 
   auto loadAt = [&](Value array, size_t position, Type type) -> Value {
     return LLVM::LoadOp::create(
@@ -49,14 +53,15 @@ static void adoptConvention(func::FuncOp function, ArrayRef<nn::SymbolAttr> symb
                             LLVM::GEPArg(static_cast<int32_t>(position))));
   };
   auto asMemRef = [&](Value address, Type type) {
-    Value descriptor =
-        MemRefDescriptor::fromStaticShape(rewriter, loc, types, cast<MemRefType>(type), address);
-    return UnrealizedConversionCastOp::create(rewriter, loc, type, descriptor).getResult(0);
+    Value descriptor = MemRefDescriptor::fromStaticShape(
+        rewriter, loc, types, cast<MemRefType>(type), address);
+    return UnrealizedConversionCastOp::create(rewriter, loc, type, descriptor)
+        .getResult(0);
   };
   rewriter.setInsertionPointToStart(&body);
   for (BlockArgument buffer : body.getArguments().take_front(count))
-    buffer.replaceAllUsesWith(
-        asMemRef(loadAt(buffers, buffer.getArgNumber(), pointer), buffer.getType()));
+    buffer.replaceAllUsesWith(asMemRef(
+        loadAt(buffers, buffer.getArgNumber(), pointer), buffer.getType()));
   body.eraseArguments(0, count);
   function.setType(rewriter.getFunctionType(body.getArgumentTypes(), {}));
 
@@ -65,13 +70,16 @@ static void adoptConvention(func::FuncOp function, ArrayRef<nn::SymbolAttr> symb
     if (auto arena = dyn_cast<kernel::ArenaOp>(op)) {
       rewriter.replaceOp(op, asMemRef(scratch, arena.getType()));
     } else if (auto symbol = dyn_cast<kernel::SymbolOp>(op)) {
-      size_t position = llvm::find(symbols, symbol.getSymbol()) - symbols.begin();
-      rewriter.replaceOpWithNewOp<arith::IndexCastOp>(op, symbol.getType(),
-                                                      loadAt(sizes, position, i64));
+      size_t position =
+          llvm::find(symbols, symbol.getSymbol()) - symbols.begin();
+      rewriter.replaceOpWithNewOp<arith::IndexCastOp>(
+          op, symbol.getType(), loadAt(sizes, position, i64));
     } else if (auto next = dyn_cast<kernel::NextTaskOp>(op)) {
-      Value total = arith::IndexCastOp::create(rewriter, loc, i64, next.getCount());
-      Value task =
-          LLVM::CallOp::create(rewriter, loc, claimTask, ValueRange{worker, total}).getResult();
+      Value total =
+          arith::IndexCastOp::create(rewriter, loc, i64, next.getCount());
+      Value task = LLVM::CallOp::create(rewriter, loc, claimTask,
+                                        ValueRange{worker, total})
+                       .getResult();
       rewriter.replaceOpWithNewOp<arith::IndexCastOp>(op, next.getType(), task);
     }
   });
@@ -83,7 +91,8 @@ struct ConvertKernelsToLLVMPass final
   void runOnOperation() override {
     ModuleOp module = getOperation();
     SmallVector<nn::SymbolAttr> symbols;
-    for (auto model : llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
+    for (auto model :
+         llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
       if (model.isPrivate())
         continue;
       symbols = nn::getSymbols(model);
@@ -95,7 +104,8 @@ struct ConvertKernelsToLLVMPass final
     Type i64 = builder.getI64Type();
     auto claimTask = LLVM::LLVMFuncOp::create(
         builder, module.getLoc(), "claim.task",
-        LLVM::LLVMFunctionType::get(i64, {LLVM::LLVMPointerType::get(&getContext()), i64}));
+        LLVM::LLVMFunctionType::get(
+            i64, {LLVM::LLVMPointerType::get(&getContext()), i64}));
     for (auto function : module.getOps<func::FuncOp>())
       adoptConvention(function, symbols, claimTask, types);
 

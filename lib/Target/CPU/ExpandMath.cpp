@@ -36,7 +36,9 @@ public:
   template <typename Rounding>
   Value reduce(Value x, function_ref<Value(Value)> getPeriod);
   Value number(Value like, double value);
-  Value widen(Value x) { return make<arith::ExtFOp>(withElement(x, builder.getF64Type()), x); }
+  Value widen(Value x) {
+    return make<arith::ExtFOp>(withElement(x, builder.getF64Type()), x);
+  }
 
 private:
   template <typename Op, typename... Args>
@@ -50,19 +52,22 @@ private:
   Value constant(Type type, TypedAttr scalar) {
     auto vector = dyn_cast<VectorType>(type);
     return make<arith::ConstantOp>(
-        vector ? TypedAttr(DenseElementsAttr::get(vector, Attribute(scalar))) : scalar);
+        vector ? TypedAttr(DenseElementsAttr::get(vector, Attribute(scalar)))
+               : scalar);
   }
   Value multiplyAdd(Value a, Value b, Value c) {
     auto contract = arith::FastMathFlags::contract;
-    return make<arith::AddFOp>(make<arith::MulFOp>(a, b, contract), c, contract);
+    return make<arith::AddFOp>(make<arith::MulFOp>(a, b, contract), c,
+                               contract);
   }
 
-ImplicitLocOpBuilder builder;
+  ImplicitLocOpBuilder builder;
 };
 } // namespace
 
 Value Formulas::number(Value like, double value) {
-  return constant(like.getType(), builder.getFloatAttr(getElementTypeOrSelf(like), value));
+  return constant(like.getType(),
+                  builder.getFloatAttr(getElementTypeOrSelf(like), value));
 }
 
 /// exp(x) is 2^n * exp(r) with r in [0, ln 2). The clamps let n reach the
@@ -70,11 +75,13 @@ Value Formulas::number(Value like, double value) {
 /// normal range become zero.
 Value Formulas::exp(Value x) {
   // A minimax fit with a relative error below 1e-7, highest power first.
-  static constexpr double kCoefficients[] = {0.0116697577, 0.0390620742, 0.167555187, 0.499870783, 1.00000596, 1};
+  static constexpr double kCoefficients[] = {
+      0.0116697577, 0.0390620742, 0.167555187, 0.499870783, 1.00000596, 1};
   auto anyZero = arith::FastMathFlags::nsz;
   x = make<arith::MaximumFOp>(x, number(x, -87.9), anyZero);
   x = make<arith::MinimumFOp>(x, number(x, 89), anyZero);
-  Value n = make<math::FloorOp>(make<arith::MulFOp>(x, number(x, std::numbers::log2e)));
+  Value n = make<math::FloorOp>(
+      make<arith::MulFOp>(x, number(x, std::numbers::log2e)));
   // The first part of ln 2 is short enough for its product to be exact.
   constexpr double kLn2High = 355.0 / 512;
   Value r = multiplyAdd(n, number(x, -kLn2High), x);
@@ -85,9 +92,12 @@ Value Formulas::exp(Value x) {
 
   // Adding 2^23 leaves the biased exponent in the lowest bits.
   Type bits = withElement(x, builder.getI32Type());
-  Value biased = make<arith::BitcastOp>(bits, make<arith::AddFOp>(n, number(x, 0x1p23 + 127)));
-  Value power = make<arith::ShLIOp>(biased, constant(bits, builder.getI32IntegerAttr(23)));
-  return make<arith::MulFOp>(polynomial, make<arith::BitcastOp>(x.getType(), power));
+  Value biased = make<arith::BitcastOp>(
+      bits, make<arith::AddFOp>(n, number(x, 0x1p23 + 127)));
+  Value power = make<arith::ShLIOp>(
+      biased, constant(bits, builder.getI32IntegerAttr(23)));
+  return make<arith::MulFOp>(polynomial,
+                             make<arith::BitcastOp>(x.getType(), power));
 }
 
 Value Formulas::pow(Value base, Value exponent) {
@@ -100,15 +110,18 @@ Value Formulas::pow(Value base, Value exponent) {
   Value zero = number(base, 0), one = number(base, 1);
   Value size = make<math::AbsFOp>(base);
   Value magnitude = make<arith::SelectOp>(
-      make<arith::AndIOp>(compare(CmpFPredicate::OEQ, size, one), compare(CmpFPredicate::ORD, exponent, exponent)), one,
-      exp(make<arith::MulFOp>(exponent, make<math::LogOp>(size))));
+      make<arith::AndIOp>(compare(CmpFPredicate::OEQ, size, one),
+                          compare(CmpFPredicate::ORD, exponent, exponent)),
+      one, exp(make<arith::MulFOp>(exponent, make<math::LogOp>(size))));
   Value isOdd = hasFraction(make<arith::MulFOp>(exponent, number(base, 0.5)));
   Value ifNegative = make<arith::SelectOp>(
       hasFraction(exponent),
-      make<arith::SelectOp>(compare(CmpFPredicate::OEQ, size, number(base, HUGE_VAL)), magnitude, number(base, std::numeric_limits<double>::quiet_NaN())),
+      make<arith::SelectOp>(
+          compare(CmpFPredicate::OEQ, size, number(base, HUGE_VAL)), magnitude,
+          number(base, std::numeric_limits<double>::quiet_NaN())),
       make<arith::SelectOp>(isOdd, make<arith::NegFOp>(magnitude), magnitude));
-  Value result =
-      make<arith::SelectOp>(compare(CmpFPredicate::OLT, base, zero), ifNegative, magnitude);
+  Value result = make<arith::SelectOp>(compare(CmpFPredicate::OLT, base, zero),
+                                       ifNegative, magnitude);
   Value isOne = make<arith::OrIOp>(compare(CmpFPredicate::OEQ, exponent, zero),
                                    compare(CmpFPredicate::OEQ, base, one));
   return make<arith::SelectOp>(isOne, one, result);
@@ -120,38 +133,44 @@ Value Formulas::reduce(Value x, function_ref<Value(Value)> getPeriod) {
   Value turns = make<Rounding>(make<arith::DivFOp>(wide, period));
   Value rest = make<arith::SubFOp>(wide, make<arith::MulFOp>(turns, period));
   // An infinite period leaves a finite number as it is.
-  Value isWithin = make<arith::CmpFOp>(CmpFPredicate::OEQ, turns, number(wide, 0));
-  return make<arith::SelectOp>(isWithin, x, make<arith::TruncFOp>(x.getType(), rest));
+  Value isWithin =
+      make<arith::CmpFOp>(CmpFPredicate::OEQ, turns, number(wide, 0));
+  return make<arith::SelectOp>(isWithin, x,
+                               make<arith::TruncFOp>(x.getType(), rest));
 }
 
 static WalkResult expand(Operation *op) {
-  if (!isa<math::ExpOp, math::LogOp, math::Log1pOp, math::TanhOp, math::ErfOp, math::SinOp,
-           math::CosOp, math::AtanOp, math::PowFOp, arith::RemFOp>(op))
+  if (!isa<math::ExpOp, math::LogOp, math::Log1pOp, math::TanhOp, math::ErfOp,
+           math::SinOp, math::CosOp, math::AtanOp, math::PowFOp, arith::RemFOp>(
+          op))
     return WalkResult::advance();
   Value x = op->getOperand(0), y = op->getOperands().back();
   if (!getElementTypeOrSelf(x).isF32())
-    return emitError(op->getLoc()) << "'" << pantile::nn::getPath(op) << "' needs the function '" << op->getName().stripDialect()
-                                   << "', which is not available for f64; cast to f32 first";
+    return emitError(op->getLoc())
+           << "'" << pantile::nn::getPath(op) << "' needs the function '"
+           << op->getName().stripDialect()
+           << "', which is not available for f64; cast to f32 first";
   Formulas formulas(op);
   if (isa<math::SinOp, math::CosOp>(op))
     op->setOperand(0, formulas.reduce<math::RoundEvenOp>(x, [&](Value wide) {
       return formulas.number(wide, 2 * std::numbers::pi);
     }));
-  Value expanded =
-      TypeSwitch<Operation *, Value>(op)
-          .Case([&](math::ExpOp) { return formulas.exp(x); })
-          .Case([&](math::PowFOp) { return formulas.pow(x, y); })
-          .Case([&](arith::RemFOp) {
-            return formulas.reduce<math::TruncOp>(x, [&](Value) { return formulas.widen(y); });
-          })
-          .Default(Value());
+  Value expanded = TypeSwitch<Operation *, Value>(op)
+                       .Case([&](math::ExpOp) { return formulas.exp(x); })
+                       .Case([&](math::PowFOp) { return formulas.pow(x, y); })
+                       .Case([&](arith::RemFOp) {
+                         return formulas.reduce<math::TruncOp>(
+                             x, [&](Value) { return formulas.widen(y); });
+                       })
+                       .Default(Value());
   if (expanded)
     IRRewriter(op).replaceOp(op, expanded);
   return WalkResult::advance();
 }
 
 namespace {
-struct ExpandMathPass final : pantile::cpu::impl::ExpandMathPassBase<ExpandMathPass> {
+struct ExpandMathPass final
+    : pantile::cpu::impl::ExpandMathPassBase<ExpandMathPass> {
   void runOnOperation() override {
     if (getOperation().walk(expand).wasInterrupted())
       return signalPassFailure();
@@ -161,10 +180,12 @@ struct ExpandMathPass final : pantile::cpu::impl::ExpandMathPassBase<ExpandMathP
         functions.push_back(op);
     });
     RewritePatternSet patterns(&getContext());
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef) { return true; });
+    populateMathPolynomialApproximationPatterns(patterns,
+                                                [](StringRef) { return true; });
     (void)applyOpPatternsGreedily(
         functions, std::move(patterns),
-        GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::ExistingAndNewOps));
+        GreedyRewriteConfig().setStrictness(
+            GreedyRewriteStrictness::ExistingAndNewOps));
   }
 };
 } // namespace

@@ -34,8 +34,9 @@ static int getLevel(const StringMap<bool> &features) {
     return 1;
   if (!hasAll({"avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"}))
     return 2;
-  return hasAll({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}) ? 4
-                                                                             : 3;
+  return hasAll({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})
+             ? 4
+             : 3;
 }
 
 Expected<Machine> Machine::get(StringRef name) {
@@ -43,13 +44,14 @@ Expected<Machine> Machine::get(StringRef name) {
   if (!isHost && X86::parseArchX86(name, /*Only64Bit=*/true) == X86::CK_None) {
     SmallVector<StringRef> known = {"native"};
     X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
-    return createStringError("unknown CPU '" + name + "'; pantile compiles for x86-64, such as '" +
-                             findNearest(name, known).value_or("x86-64-v3") +
-                             "'");
+    return createStringError(
+        "unknown CPU '" + name + "'; pantile compiles for x86-64, such as '" +
+        findNearest(name, known).value_or("x86-64-v3") + "'");
   }
   Machine machine;
   machine.triple = "x86_64-unknown-linux-gnu";
-  machine.level = getLevel(isHost ? sys::getHostCPUFeatures() : getFeatures(name));
+  machine.level =
+      getLevel(isHost ? sys::getHostCPUFeatures() : getFeatures(name));
   if (machine.level < 2)
     return createStringError("CPU '" + name +
                              "' lacks SSE4.2; the oldest target is x86-64-v2");
@@ -65,7 +67,8 @@ Expected<Machine> Machine::get(StringRef name) {
   machine.l1 = cache(_SC_LEVEL1_DCACHE_SIZE, 32);
   machine.l2 = cache(_SC_LEVEL2_CACHE_SIZE, machine.level == 4 ? 1024 : 512);
   // Other cores, and other guests of the host, take their share of a larger L3.
-  machine.l3 = std::min<int64_t>(cache(_SC_LEVEL3_CACHE_SIZE, 32 << 10), 32 << 20);
+  machine.l3 =
+      std::min<int64_t>(cache(_SC_LEVEL3_CACHE_SIZE, 32 << 10), 32 << 20);
   return machine;
 }
 

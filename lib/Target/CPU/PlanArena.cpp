@@ -29,23 +29,26 @@ struct Buffer {
 };
 } // namespace
 
-/// In a kernel all buffers are live throughout, as a task may reuse what the one
-/// before it computed.
+/// In a kernel all buffers are live throughout, as a task may reuse what the
+/// one before it computed.
 static std::vector<Buffer> findBuffers(func::FuncOp function) {
   std::vector<Buffer> buffers;
   SmallVector<std::pair<size_t, Operation *>> live;
   for (auto alloc : function.getOps<memref::AllocOp>()) {
     MemRefType type = alloc.getType();
     Buffer buffer{alloc, llvm::divideCeilSigned(
-                             type.getNumElements() * nn::getElementBytes(type.getElementType()),
-                             kAlignment) * kAlignment};
+                             type.getNumElements() *
+                                 nn::getElementBytes(type.getElementType()),
+                             kAlignment) *
+                             kAlignment};
     Operation *last = &function.front().back();
     if (function.isPublic()) {
       last = alloc;
       for (Operation *user : alloc->getUsers())
         last = last->isBeforeInBlock(user) ? user : last;
     }
-    llvm::erase_if(live, [&](auto other) { return other.second->isBeforeInBlock(alloc); });
+    llvm::erase_if(
+        live, [&](auto other) { return other.second->isBeforeInBlock(alloc); });
     for (size_t other : llvm::make_first_range(live)) {
       buffer.rivals.push_back(other);
       buffers[other].rivals.push_back(buffers.size());
@@ -91,7 +94,8 @@ struct PlanArenaPass final : cpu::impl::PlanArenaPassBase<PlanArenaPass> {
       rewriter.setInsertionPoint(buffer.alloc);
       rewriter.replaceOpWithNewOp<memref::ViewOp>(
           buffer.alloc, buffer.alloc.getType(), arena,
-          arith::ConstantIndexOp::create(rewriter, buffer.alloc.getLoc(), buffer.offset),
+          arith::ConstantIndexOp::create(rewriter, buffer.alloc.getLoc(),
+                                         buffer.offset),
           ValueRange());
     }
   }

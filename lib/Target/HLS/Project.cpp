@@ -16,7 +16,8 @@ using namespace pantile::hls;
 
 /// {0} is the name, {1} declares the tensors, {2} reads the inputs, {3} passes
 /// them all, and {4} finishes the outputs.
-static constexpr const char *kTestbench = R"(// Runs {0} on input_N.bin, and compares with expected_N.bin, which pantile's
+static constexpr const char *kTestbench =
+    R"(// Runs {0} on input_N.bin, and compares with expected_N.bin, which pantile's
 // unoptimised CPU code gave. With a folder as its argument it reads the inputs
 // there and writes output_N.bin instead.
 
@@ -83,7 +84,8 @@ int main(int argc, char **argv) {{
 }
 )";
 
-static constexpr const char *kMakefile = R"(# `make csim` needs only a C++14 compiler. `make synth` needs Vitis HLS.
+static constexpr const char *kMakefile =
+    R"(# `make csim` needs only a C++14 compiler. `make synth` needs Vitis HLS.
 CXXFLAGS ?= -O2 -Wall -Wextra
 
 .PHONY: csim synth
@@ -98,7 +100,8 @@ synth:
 )";
 
 /// {1} is the part, {2} the clock, and {3} lists the testbench's data.
-static constexpr const char *kTcl = R"(open_component -reset {0}_component -flow_target vivado
+static constexpr const char *kTcl =
+    R"(open_component -reset {0}_component -flow_target vivado
 add_files {0}.cpp
 add_files -tb {0}_tb.cpp
 {3}set_top {0}
@@ -122,46 +125,57 @@ tb.file={0}_tb.cpp
 
 static void printWeights(raw_ostream &stream, const Project &project) {
   constexpr size_t kPerLine = 8;
-  stream << "// Constant arrays become ROM in the bitstream.\n\n#include <cmath>\n#include <stdint.h>\n";
-  for (auto [array, start] : zip_equal(project.sources.weights, project.weights)) {
+  stream << "// Constant arrays become ROM in the bitstream.\n\n#include "
+            "<cmath>\n#include <stdint.h>\n";
+  for (auto [array, start] :
+       zip_equal(project.sources.weights, project.weights)) {
     auto [name, type] = array;
     size_t bytes = nn::getElementBytes(type.getElementType());
-    stream << formatv("\nstatic const {0} {1}[{2}] = {{", getCType(type.getElementType()), name,
+    stream << formatv("\nstatic const {0} {1}[{2}] = {{",
+                      getCType(type.getElementType()), name,
                       type.getNumElements());
     auto elements = mlir::DenseElementsAttr::getFromRawBuffer(
         mlir::RankedTensorType::get(type.getShape(), type.getElementType()),
         ArrayRef(start, bytes * type.getNumElements()));
-    for (auto [index, element] : enumerate(elements.getValues<mlir::TypedAttr>()))
-      stream << (index % kPerLine == 0 ? "\n    " : " ") << getLiteral(element) << ",";
+    for (auto [index, element] :
+         enumerate(elements.getValues<mlir::TypedAttr>()))
+      stream << (index % kPerLine == 0 ? "\n    " : " ") << getLiteral(element)
+             << ",";
     stream << "\n};\n";
   }
 }
 
-static std::string getTestbench(const Project &project, mlir::MLIRContext *context) {
+static std::string getTestbench(const Project &project,
+                                mlir::MLIRContext *context) {
   std::string declarations, reads, checks;
   SmallVector<std::string> arguments;
   auto declare = [&](StringRef role, size_t index, const Tensor &tensor) {
-    mlir::Type element = nn::getStorageType(nn::fromElementType(context, tensor.getElementType()));
-    declarations += formatv("  std::vector<{0}> {1}_{2}({3});\n", getCType(element), role, index,
-                            tensor.getNumElements());
+    mlir::Type element = nn::getStorageType(
+        nn::fromElementType(context, tensor.getElementType()));
+    declarations +=
+        formatv("  std::vector<{0}> {1}_{2}({3});\n", getCType(element), role,
+                index, tensor.getNumElements());
     arguments.push_back(formatv("{0}_{1}.data()", role, index));
   };
   for (auto [index, tensor] : enumerate(project.inputs)) {
     declare("input", index, tensor);
-    reads += formatv("  bench::transfer(input_{0}, \"input\", {0}, \"rb\");\n", index);
+    reads += formatv("  bench::transfer(input_{0}, \"input\", {0}, \"rb\");\n",
+                     index);
   }
   for (auto [index, tensor] : enumerate(project.expected)) {
     declare("output", index, tensor);
     checks += formatv("  passed &= bench::finish(output_{0}, {0});\n", index);
   }
-  return formatv(kTestbench, project.signature.name, declarations, reads, join(arguments, ", "), checks);
+  return formatv(kTestbench, project.signature.name, declarations, reads,
+                 join(arguments, ", "), checks);
 }
 
 Error hls::writeProject(OutputDirectory &directory, const Project &project) {
   const std::string &name = project.signature.name;
   SmallVector<std::pair<std::string, std::string>> files;
   std::string tclData, configData;
-  for (auto [role, tensors] : {std::pair("input", &project.inputs), {"expected", &project.expected}}) {
+  for (auto [role, tensors] :
+       {std::pair("input", &project.inputs), {"expected", &project.expected}}) {
     for (auto [index, tensor] : enumerate(*tensors)) {
       std::string file = formatv("{0}_{1}.bin", role, index);
       files.emplace_back(file, toStringRef(tensor.getBytes()));
@@ -171,20 +185,25 @@ Error hls::writeProject(OutputDirectory &directory, const Project &project) {
   }
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   std::string clock = formatv("{0:F3}", project.clockNanoseconds);
-  json::Value report = json::Object{{"architecture", "sequential"},
-                                    {"device", project.device.name},
-                                    {"clock_ns", project.clockNanoseconds},
-                                    {"bram18", project.bram18},
-                                    {"source", "estimated by pantile, not synthesised"}};
+  json::Value report =
+      json::Object{{"architecture", "sequential"},
+                   {"device", project.device.name},
+                   {"clock_ns", project.clockNanoseconds},
+                   {"bram18", project.bram18},
+                   {"source", "estimated by pantile, not synthesised"}};
   files.append({{name + ".h", project.sources.header},
                 {name + ".cpp", project.sources.body},
                 {name + "_tb.cpp", getTestbench(project, &context)},
                 {"Makefile", formatv(kMakefile, name)},
-                {"run_hls.tcl", formatv(kTcl, name, project.device.part, clock, tclData)},
-                {"hls_config.cfg", formatv(kConfig, name, project.device.part, clock, configData)},
+                {"run_hls.tcl",
+                 formatv(kTcl, name, project.device.part, clock, tclData)},
+                {"hls_config.cfg", formatv(kConfig, name, project.device.part,
+                                           clock, configData)},
                 {"report.json", formatv("{0:2}\n", report)}});
   for (const auto &[file, contents] : files)
     if (Error error = directory.write(file, contents))
       return error;
-  return directory.write(name + "_weights.h", [&](raw_ostream &stream) { printWeights(stream, project); });
+  return directory.write(name + "_weights.h", [&](raw_ostream &stream) {
+    printWeights(stream, project);
+  });
 }

@@ -18,39 +18,45 @@ using namespace pantile;
 static Error execute(ArrayRef<StringRef> command) {
   ErrorOr<std::string> program = sys::findProgramByName(command.front());
   if (!program)
-    return createStringError("C simulation needs a C++ compiler, and there is no '" +
-                             command.front() + "' on the PATH");
+    return createStringError(
+        "C simulation needs a C++ compiler, and there is no '" +
+        command.front() + "' on the PATH");
   if (sys::ExecuteAndWait(*program, command) != 0)
     return createStringError("C simulation failed in: " + join(command, " "));
   return Error::success();
 }
 
-Error hls::simulate(StringRef directory, StringRef name, ArrayRef<Tensor> inputs,
-                    MutableArrayRef<Tensor> outputs) {
+Error hls::simulate(StringRef directory, StringRef name,
+                    ArrayRef<Tensor> inputs, MutableArrayRef<Tensor> outputs) {
   SmallString<128> folder, stem = directory;
   if (std::error_code code = sys::fs::createUniqueDirectory("pantile", folder))
     return createFileError(folder, code);
   scope_exit removal([&] { (void)sys::fs::remove_directories(folder); });
   for (auto [index, input] : enumerate(inputs))
-    if (Error error = writeFileAtomically(formatv("{0}/input_{1}.bin", folder, index).str(),
-                                          [&](raw_ostream &stream) { stream << toStringRef(input.getBytes()); }))
+    if (Error error = writeFileAtomically(
+            formatv("{0}/input_{1}.bin", folder, index).str(),
+            [&](raw_ostream &stream) {
+              stream << toStringRef(input.getBytes());
+            }))
       return error;
 
   // An absolute path cannot be taken for an option.
   (void)sys::fs::make_absolute(stem);
   stem.append({"/", name});
   std::string program = (folder + "/testbench").str();
-  if (Error error = execute({"c++", "-std=c++14", "-O2", "-w", (stem + ".cpp").str(),
-                             (stem + "_tb.cpp").str(), "-o", program}))
+  if (Error error =
+          execute({"c++", "-std=c++14", "-O2", "-w", (stem + ".cpp").str(),
+                   (stem + "_tb.cpp").str(), "-o", program}))
     return error;
   if (Error error = execute({program, folder}))
     return error;
 
   for (auto [index, output] : enumerate(outputs)) {
     auto file = mapFile(formatv("{0}/output_{1}.bin", folder, index).str());
-    Expected<Tensor> read = file ? Tensor::fromBytes(output.getElementType(), output.getShape(),
-                                                     (*file)->getBuffer(), *file)
-                                 : file.takeError();
+    Expected<Tensor> read =
+        file ? Tensor::fromBytes(output.getElementType(), output.getShape(),
+                                 (*file)->getBuffer(), *file)
+             : file.takeError();
     if (!read)
       return read.takeError();
     output = *read;

@@ -33,8 +33,8 @@ enum class CodeForm : uint8_t { LLVM, Assembly, Object };
 /// Compiles `kernels`, a module in the LLVM dialect, with the runtime and the C
 /// interface. The code refers to the symbol `NAME_weights` unless they are
 /// external.
-llvm::Expected<std::string> generateCode(mlir::ModuleOp kernels, const Library &library,
-                                         CodeForm form);
+llvm::Expected<std::string> generateCode(mlir::ModuleOp kernels,
+                                         const Library &library, CodeForm form);
 
 std::string generateHeader(const Library &library);
 

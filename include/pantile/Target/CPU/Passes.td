@@ -18,6 +18,9 @@ def PlanAlgorithmsPass : CPU_PlanPass<"cpu-plan-algorithms"> {
     fastest, if one beats the direct algorithm. A larger tile multiplies less
     but has larger weights, so small maps with many channels get small tiles.
   }];
+  let options = [Option<"cpu", "cpu", "std::string", [{"x86-64-v4"}], "The CPU to plan for">,
+                 ListOption<"inaccurate", "inaccurate", "std::string",
+                            "The paths of layers that must be direct">];
 }
 
 def PlanRegistersPass : CPU_PlanPass<"cpu-plan-registers"> {

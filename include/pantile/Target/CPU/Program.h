@@ -1,7 +1,7 @@
 //===- Program.h - A lowered model as tables --------------------*- C++ -*-===//
 //
-// The compiler's side of Runtime/Program.h: the calls of a model, with the place
-// of each buffer.
+// The compiler's side of Runtime/Program.h: the calls of a model, with the
+// place of each buffer.
 //
 //===----------------------------------------------------------------------===//
 
@@ -40,7 +40,8 @@ struct Program {
   std::vector<Step> steps;
   std::vector<runtime::Binding> bindings;
   int64_t unitStepCount = 0;
-  int64_t arenaBytes = 0, scratchBytes = 0, fixedStateBytes = 0, growingStateBytes = 0;
+  int64_t arenaBytes = 0, scratchBytes = 0, fixedStateBytes = 0,
+          growingStateBytes = 0;
   WeightLayout weights;
 };
 

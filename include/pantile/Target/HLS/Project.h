@@ -18,7 +18,8 @@ mlir::LogicalResult checkSupported(mlir::func::FuncOp model);
 
 /// An estimate of the block RAMs that a design takes. Reports the largest array
 /// if they are more than `device` can give.
-mlir::FailureOr<int64_t> estimateMemory(mlir::ModuleOp design, const Device &device);
+mlir::FailureOr<int64_t> estimateMemory(mlir::ModuleOp design,
+                                        const Device &device);
 
 /// The C++ of a module in the hls dialect, and the header of its top function.
 struct Sources {
@@ -49,7 +50,8 @@ llvm::Error writeProject(OutputDirectory &directory, const Project &project);
 /// Builds the testbench in `directory` with the host's C++ compiler, and fills
 /// `outputs` with what the design gives for `inputs`.
 llvm::Error simulate(llvm::StringRef directory, llvm::StringRef name,
-                     llvm::ArrayRef<Tensor> inputs, llvm::MutableArrayRef<Tensor> outputs);
+                     llvm::ArrayRef<Tensor> inputs,
+                     llvm::MutableArrayRef<Tensor> outputs);
 
 } // namespace pantile::hls
 

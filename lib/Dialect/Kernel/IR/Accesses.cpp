@@ -51,8 +51,8 @@ bool kernel::isSliceable(const nn::LoopNest &nest, OpOperand &operand) {
        llvm::zip(access.map.getResults(), nn::getShape(operand.get()))) {
     // linalg takes a loop's size from any dimension that it indexes alone.
     auto dim = dyn_cast<AffineDimExpr>(index);
-    if (!getLinearIndex(index) ||
-        (dim && !access.isPadded() && nest.loops[dim.getPosition()].size != size))
+    if (!getLinearIndex(index) || (dim && !access.isPadded() &&
+                                   nest.loops[dim.getPosition()].size != size))
       return false;
   }
   return true;
@@ -60,7 +60,8 @@ bool kernel::isSliceable(const nn::LoopNest &nest, OpOperand &operand) {
 
 bool kernel::isInlinedConstant(const nn::LoopNest &nest, OpOperand &operand) {
   const nn::Access &access = nest.accesses[operand.getOperandNumber()];
-  return access.map && !access.isPadded() && nn::getSplat(operand.get()) && !isa<nn::AttentionOp>(operand.getOwner());
+  return access.map && !access.isPadded() && nn::getSplat(operand.get()) &&
+         !isa<nn::AttentionOp>(operand.getOwner());
 }
 
 std::optional<int64_t> kernel::getStride(const nn::LoopNest &nest,

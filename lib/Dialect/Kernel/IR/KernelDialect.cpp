@@ -125,13 +125,15 @@ LayoutAttr kernel::getLayout(Value value) {
                                                       kLayout.name);
   if (layout)
     return layout;
-  return function.getArgAttr(argument.getArgNumber(), nn::kStateAttr) ? getBoundedLayout(value)
+  return function.getArgAttr(argument.getArgNumber(), nn::kStateAttr)
+             ? getBoundedLayout(value)
              : getDenseLayout(value.getContext(), nn::getShape(value));
 }
 
 LayoutAttr kernel::getBoundedLayout(Value value, ArrayRef<int64_t> order) {
   SmallVector<int64_t> bounds = nn::getMaxShape(nn::getShape(value));
-  return getDenseLayout(value.getContext(), nn::Shape(bounds.begin(), bounds.end()), order);
+  return getDenseLayout(value.getContext(),
+                        nn::Shape(bounds.begin(), bounds.end()), order);
 }
 
 LayoutAttr kernel::getDenseLayout(MLIRContext *context,

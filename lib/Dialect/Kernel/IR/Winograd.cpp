@@ -82,9 +82,9 @@ DenseElementsAttr kernel::getMatrixAttr(MLIRContext *context,
   SmallVector<float> elements;
   for (ArrayRef<double> row : matrix)
     llvm::append_range(elements, row);
-  auto type = RankedTensorType::get(
-      {std::ssize(matrix), std::ssize(matrix.front())},
-      Float32Type::get(context));
+  auto type =
+      RankedTensorType::get({std::ssize(matrix), std::ssize(matrix.front())},
+                            Float32Type::get(context));
   return DenseElementsAttr::get(type, ArrayRef(elements));
 }
 

@@ -48,10 +48,9 @@ public:
   LogicalResult apply();
 
 private:
-  LogicalResult applyToLoops(ArrayRef<StringRef> loops,
-                             function_ref<void(Request &, ArrayRef<int64_t>,
-                                               size_t)>
-                                 update);
+  LogicalResult
+  applyToLoops(ArrayRef<StringRef> loops,
+               function_ref<void(Request &, ArrayRef<int64_t>, size_t)> update);
   LogicalResult applyFactors(DenseI64ArrayAttr Request::*field);
   LogicalResult applyOrder();
   LogicalResult applyLayout();
@@ -98,8 +97,9 @@ LogicalResult Directive::applyToLoops(
   }
   if (applied)
     return success();
-  const StringRef *missing = llvm::find_if(
-      loops, [&](StringRef loop) { return !llvm::is_contained(longest, loop); });
+  const StringRef *missing = llvm::find_if(loops, [&](StringRef loop) {
+    return !llvm::is_contained(longest, loop);
+  });
   return error() << "'" << op.getSelector() << "' has no loop '" << *missing
                  << "'; its loops are " << llvm::join(longest, ", ");
 }
@@ -109,15 +109,15 @@ LogicalResult Directive::applyFactors(DenseI64ArrayAttr Request::*field) {
     if (factor < 1 || factor > limits::kTensorBytes)
       return error() << "'" << op.getKind() << "' needs a positive factor for '"
                      << name << "'";
-  return applyToLoops(names, [&](Request &request, ArrayRef<int64_t> positions,
-                                 size_t count) {
-    SmallVector<int64_t> factors(count, 0);
-    if (request.*field)
-      factors.assign((request.*field).asArrayRef());
-    for (auto [position, factor] : llvm::zip(positions, op.getValues()))
-      factors[position] = factor;
-    request.*field = DenseI64ArrayAttr::get(op.getContext(), factors);
-  });
+  return applyToLoops(
+      names, [&](Request &request, ArrayRef<int64_t> positions, size_t count) {
+        SmallVector<int64_t> factors(count, 0);
+        if (request.*field)
+          factors.assign((request.*field).asArrayRef());
+        for (auto [position, factor] : llvm::zip(positions, op.getValues()))
+          factors[position] = factor;
+        request.*field = DenseI64ArrayAttr::get(op.getContext(), factors);
+      });
 }
 
 LogicalResult Directive::applyOrder() {
@@ -133,8 +133,10 @@ LogicalResult Directive::applyLayout() {
   if (names.size() != 1)
     return error() << "'layout' takes channels_last, channels_first, or the "
                       "loop to put innermost";
-  bool isPooling = llvm::all_of(selected, [](Operation *target) { return isa<nn::PoolOp>(target); });
-  StringRef loop = names[0] == "channels_last" ? (isPooling ? "channel" : "out_channel")
+  bool isPooling = llvm::all_of(
+      selected, [](Operation *target) { return isa<nn::PoolOp>(target); });
+  StringRef loop = names[0] == "channels_last"
+                       ? (isPooling ? "channel" : "out_channel")
                    : names[0] == "channels_first" ? "col"
                                                   : names[0];
   return applyToLoops(loop, [](Request &request, ArrayRef<int64_t> positions,
@@ -151,13 +153,15 @@ LogicalResult Directive::expectOneOf(ArrayRef<StringRef> choices) {
 LogicalResult Directive::applyAlgorithm() {
   if (failed(expectOneOf({"direct", "winograd"})))
     return failure();
-  int64_t tile = names[0] == "direct" ? 0 : std::max<int64_t>(op.getValues()[0], 1);
+  int64_t tile =
+      names[0] == "direct" ? 0 : std::max<int64_t>(op.getValues()[0], 1);
   bool applied = false;
   for (Operation *target : selected) {
     auto conv = dyn_cast<nn::ConvOp>(target);
     if (!conv)
       continue;
-    ArrayRef<int64_t> taps = conv.getFilter().getType().getShape().drop_front(2);
+    ArrayRef<int64_t> taps =
+        conv.getFilter().getType().getShape().drop_front(2);
     if (tile > 0 && !admitsWinograd(conv))
       return error() << "Winograd's algorithm needs an f32 convolution in two "
                         "dimensions with stride 1, dilation 1, one group and "
@@ -190,7 +194,8 @@ LogicalResult Directive::applyFuse() {
 
 LogicalResult Directive::apply() {
   StringRef kind = op.getKind();
-  if (kind == "layout" || kind == "fuse" || kind == "precision" || kind == "algorithm")
+  if (kind == "layout" || kind == "fuse" || kind == "precision" ||
+      kind == "algorithm")
     for (auto [name, value] : llvm::zip(names, op.getValues()))
       if (value != 0 && name != "winograd")
         return error() << "'" << name << "' takes no number";
@@ -228,8 +233,8 @@ static LogicalResult apply(nn::DirectiveOp directive,
   InFlightDiagnostic error = emitError(directive.getLoc())
                              << "'" << directive.getSelector()
                              << "' matches no layer";
-  auto paths =
-      llvm::map_to_vector(layers, [](Operation *op) { return nn::getPath(op); });
+  auto paths = llvm::map_to_vector(
+      layers, [](Operation *op) { return nn::getPath(op); });
   if (auto nearest = findNearest(directive.getSelector(), paths))
     error << "; did you mean '" << *nearest << "'?";
   return error;

@@ -74,7 +74,8 @@ private:
 bool LayoutAssigner::isWeight(OpOperand &operand) {
   Operation *user = operand.getOwner();
   return constness.isConstant(operand.get()) &&
-         (user->getNumResults() == 0 || !constness.isConstant(user->getResult(0)));
+         (user->getNumResults() == 0 ||
+          !constness.isConstant(user->getResult(0)));
 }
 
 Value LayoutAssigner::copy(Value value, LayoutAttr layout, Location location) {
@@ -88,8 +89,11 @@ void LayoutAssigner::convert(OpOperand &operand, LayoutAttr layout) {
   if (!converted)
     converted = copy(operand.get(), layout, operand.getOwner()->getLoc());
   // What the user asks to fuse across this edge has to pass through the copy.
-  if (RequestAttr request = kRequest.get(operand.getOwner()); request && request.getFuse() == 1)
-    kRequest.set(converted.getDefiningOp(), RequestAttr::get(request.getContext(), {}, {}, {}, -1, -1, 1, request.getSource()));
+  if (RequestAttr request = kRequest.get(operand.getOwner());
+      request && request.getFuse() == 1)
+    kRequest.set(converted.getDefiningOp(),
+                 RequestAttr::get(request.getContext(), {}, {}, {}, -1, -1, 1,
+                                  request.getSource()));
   operand.set(converted);
 }
 
@@ -110,7 +114,8 @@ OpOperand *LayoutAssigner::findLeader(Operation *op, const nn::LoopNest &nest) {
   return leader;
 }
 
-Traversal LayoutAssigner::getTraversal(Operation *op, const nn::LoopNest &nest) {
+Traversal LayoutAssigner::getTraversal(Operation *op,
+                                       const nn::LoopNest &nest) {
   if (RegistersAttr registers = kRegisters.get(op))
     return {Order(registers.getOrder().asArrayRef()), registers.getVector(),
             registers.getBlock(), registers.getLanes()};
@@ -139,7 +144,8 @@ Traversal LayoutAssigner::getTraversal(Operation *op, const nn::LoopNest &nest) 
     for (int64_t loop : traversal.loops)
       if (!nest.isReduction(loop) && nest.loops[loop].size != 1)
         traversal.vector = loop;
-  if (RequestAttr request = kRequest.get(op); request && request.getVector() >= 0)
+  if (RequestAttr request = kRequest.get(op);
+      request && request.getVector() >= 0)
     traversal.vector = request.getVector();
   return traversal;
 }
@@ -194,7 +200,8 @@ void LayoutAssigner::visitLoopNest(nn::LoopNestOpInterface op) {
     }
     // Vector loads reach elements that are close, and a copy transposes best.
     int64_t dim = findVectorDim(access.map, traversal);
-    if (dim < 0 || isa<nn::CopyOp>(op) || dim == getInnermostDim(operand.get()) ||
+    if (dim < 0 || isa<nn::CopyOp>(op) ||
+        dim == getInnermostDim(operand.get()) ||
         nn::getShape(operand.get())[dim] == 1 ||
         getLayout(operand.get()).getSteps()[dim] == 0)
       continue;
@@ -220,8 +227,9 @@ Value LayoutAssigner::makeContiguous(Value value, ArrayRef<int64_t> order) {
   auto transpose = value.getDefiningOp<nn::TransposeOp>();
   if (!transpose)
     return copy(value, layout, value.getLoc());
-  Value input = makeContiguous(
-      transpose.getInput(), applyPermutation(transpose.getPermutation(), order));
+  Value input =
+      makeContiguous(transpose.getInput(),
+                     applyPermutation(transpose.getPermutation(), order));
   auto view = nn::TransposeOp::create(builder, value.getLoc(), value.getType(),
                                       input, transpose.getPermutation());
   kLayout.set(view, layout);
@@ -251,14 +259,16 @@ void LayoutAssigner::visitConcat(nn::ConcatOp op) {
   // Where a part has size 1 its own order says nothing.
   bool follows = !rowMajor && nn::getShape(*leader)[op.getAxis()] != 1;
   Order order = follows ? getOrder(*leader) : Order();
-  LayoutAttr whole = op.getInPlace() ? getLayout(op.getInputs().front()) : getBoundedLayout(op, order);
+  LayoutAttr whole = op.getInPlace() ? getLayout(op.getInputs().front())
+                                     : getBoundedLayout(op, order);
   kLayout.set(op, whole);
   nn::Strides place = whole.getStrides();
   for (OpOperand &part : op->getOpOperands()) {
     if (isWeight(part) && !nn::getSplat(part.get()))
       convert(part, getBoundedLayout(part.get(), order));
     if (!op.getInPlace() || part.getOperandNumber() > 0)
-      part.set(copy(part.get(), LayoutAttr::get(op.getContext(), place), op.getLoc()));
+      part.set(copy(part.get(), LayoutAttr::get(op.getContext(), place),
+                    op.getLoc()));
     place.offset = place.offset + nn::getShape(part.get())[op.getAxis()] *
                                       place.steps[op.getAxis()];
   }
@@ -270,7 +280,8 @@ void LayoutAssigner::visitResult(OpOperand &result) {
   if (isWeight(result) && !nn::getSplat(result.get()))
     convert(result, getBoundedLayout(result.get()));
   Value value = result.get();
-  result.set(copy(value, getDenseLayout(value.getContext(), nn::getShape(value)),
+  result.set(copy(value,
+                  getDenseLayout(value.getContext(), nn::getShape(value)),
                   value.getLoc()));
 }
 

@@ -23,7 +23,8 @@ bool kernel::admitsWinograd(nn::ConvOp conv) {
   return taps.size() == 2 && conv.getType().getElementType().isF32() &&
          conv.getGroups() == 1 && llvm::all_of(conv.getStrides(), isOne) &&
          llvm::all_of(conv.getDilations(), isOne) &&
-         *llvm::max_element(taps) > 1 && *llvm::max_element(taps) < WinogradAttr::kMaxPoints;
+         *llvm::max_element(taps) > 1 &&
+         *llvm::max_element(taps) < WinogradAttr::kMaxPoints;
 }
 
 /// Sums `lhs * rhs`, each indexed by the loops at the given positions.

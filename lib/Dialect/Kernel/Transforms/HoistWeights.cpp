@@ -81,7 +81,8 @@ void Hoister::cloneIntoPrepare(Operation *op) {
   Attribute source;
   if (auto param = dyn_cast<nn::ParamOp>(op))
     source = param.getKeyAttr();
-  if (auto constant = dyn_cast<nn::ConstantOp>(op); constant && !nn::getSplat(constant))
+  if (auto constant = dyn_cast<nn::ConstantOp>(op);
+      constant && !nn::getSplat(constant))
     source = constant.getValue();
   if (source) {
     Value &argument = sourceArguments[source];
@@ -91,9 +92,12 @@ void Hoister::cloneIntoPrepare(Operation *op) {
   }
   Operation *clone = builder.clone(*op, clones);
   auto &candidates = similar[OperationEquivalence::computeHash(
-      clone, OperationEquivalence::directHashValue, OperationEquivalence::ignoreHashValue, OperationEquivalence::IgnoreLocations)];
+      clone, OperationEquivalence::directHashValue,
+      OperationEquivalence::ignoreHashValue,
+      OperationEquivalence::IgnoreLocations)];
   for (Operation *candidate : candidates) {
-    if (OperationEquivalence::isEquivalentTo(candidate, clone, OperationEquivalence::IgnoreLocations)) {
+    if (OperationEquivalence::isEquivalentTo(
+            candidate, clone, OperationEquivalence::IgnoreLocations)) {
       clones.map(op->getResult(0), candidate->getResult(0));
       return clone->erase();
     }
@@ -122,8 +126,12 @@ void Hoister::hoist(func::FuncOp model) {
         continue;
       Value &argument = prepared[value];
       if (!argument) {
-        int64_t number = results.try_emplace(clones.lookup(value), std::ssize(results)).first->second;
-        argument = arguments.append(value, {{kPreparedAttr, builder.getI64IntegerAttr(number)}, {kLayout.name, getLayout(value)}});
+        int64_t number =
+            results.try_emplace(clones.lookup(value), std::ssize(results))
+                .first->second;
+        argument = arguments.append(
+            value, {{kPreparedAttr, builder.getI64IntegerAttr(number)},
+                    {kLayout.name, getLayout(value)}});
       }
       operand.set(argument);
     }

@@ -22,11 +22,14 @@ using namespace pantile::kernel;
 static void replaceByMemRef(RewriterBase &rewriter, ViewOp view) {
   rewriter.setInsertionPoint(view);
   Location loc = view.getLoc();
-  auto build = [&](nn::Size size) { return materializeSize(rewriter, loc, size); };
+  auto build = [&](nn::Size size) {
+    return materializeSize(rewriter, loc, size);
+  };
   LayoutAttr layout = view.getLayout();
   Value strided = memref::ReinterpretCastOp::create(
       rewriter, loc, view.getBuffer(), build(layout.getOffset()),
-      getMixedValues(view.getType().getShape(), view.getDynamicSizes(), rewriter),
+      getMixedValues(view.getType().getShape(), view.getDynamicSizes(),
+                     rewriter),
       llvm::map_to_vector(layout.getSteps(), build));
   for (Operation *user : llvm::to_vector(view->getUsers())) {
     auto commit = dyn_cast<CommitOp>(user);
@@ -49,7 +52,9 @@ static nn::Interval getRange(Value size) {
   if (auto symbol = size.getDefiningOp<SymbolOp>())
     return {symbol.getSymbol().getMin(), symbol.getSymbol().getMax()};
   if (auto dim = size.getDefiningOp<memref::DimOp>())
-    return getRange(cast<Value>(dim.getSource().getDefiningOp<memref::ReinterpretCastOp>().getMixedSizes()[*dim.getConstantIndex()]));
+    return getRange(cast<Value>(dim.getSource()
+                                    .getDefiningOp<memref::ReinterpretCastOp>()
+                                    .getMixedSizes()[*dim.getConstantIndex()]));
   auto apply = cast<affine::AffineApplyOp>(size.getDefiningOp());
   auto ranges = llvm::map_to_vector(apply.getMapOperands(), getRange);
   unsigned dims = apply.getMap().getNumDims();

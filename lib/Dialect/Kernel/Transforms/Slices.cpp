@@ -54,8 +54,8 @@ static Value slicePad(OpBuilder &builder, tensor::PadOp pad,
   }
   Value source = tensor::ExtractSliceOp::create(
       builder, loc, pad.getSource(), offsets, sizes, slice.getMixedStrides());
-  auto sliced = tensor::PadOp::create(builder, loc, slice.getType(), source, low,
-                                      high, pad.getConstantPaddingValue());
+  auto sliced = tensor::PadOp::create(builder, loc, slice.getType(), source,
+                                      low, high, pad.getConstantPaddingValue());
   kernel::kOrder.copy(pad, sliced);
   return sliced;
 }
@@ -69,17 +69,19 @@ static void computeSlice(RewriterBase &rewriter, Operation *producer,
                           rewriter, slice, producer->getResult(0))
                           ->tiledValues.front();
   if (value.getType() != slice.getType())
-    value = tensor::CastOp::create(rewriter, slice.getLoc(), slice.getType(), value);
+    value = tensor::CastOp::create(rewriter, slice.getLoc(), slice.getType(),
+                                   value);
   rewriter.replaceOp(slice, value);
 }
 
 bool kernel::fuseLastProducer(RewriterBase &rewriter, func::FuncOp function) {
   auto isTaskSlice = [](Operation *user) {
-    return isa<tensor::ExtractSliceOp>(user) && kParallel.get(user->getParentOp());
+    return isa<tensor::ExtractSliceOp>(user) &&
+           kParallel.get(user->getParentOp());
   };
   for (Operation &op : llvm::reverse(function.front())) {
-    if (!isa<linalg::LinalgOp, tensor::PadOp, AttentionOp>(op) || op.use_empty() ||
-        !llvm::all_of(op.getUsers(), isTaskSlice))
+    if (!isa<linalg::LinalgOp, tensor::PadOp, AttentionOp>(op) ||
+        op.use_empty() || !llvm::all_of(op.getUsers(), isTaskSlice))
       continue;
     for (Operation *user : llvm::to_vector(op.getUsers()))
       computeSlice(rewriter, &op, cast<tensor::ExtractSliceOp>(user));

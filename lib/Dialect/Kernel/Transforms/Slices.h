@@ -15,7 +15,8 @@ namespace pantile::kernel {
 /// Finds the last op outside the task loops that only tasks take slices of, and
 /// replaces each slice by an op that computes just that. Returns false if there
 /// is none. Going backwards lets each producer see all its slices at once.
-bool fuseLastProducer(mlir::RewriterBase &rewriter, mlir::func::FuncOp function);
+bool fuseLastProducer(mlir::RewriterBase &rewriter,
+                      mlir::func::FuncOp function);
 
 /// Simplifies the index arithmetic and slices that tiling leaves, so that equal
 /// slices are one op, and removes what is dead.

@@ -76,8 +76,9 @@ struct TilePass final : kernel::impl::TilePassBase<TilePass> {
         return signalPassFailure();
     simplifySlices(function);
     // Loops cannot move into other loops later, so these ops go first.
-    while (llvm::any_of(findOps(function, kTiles),
-                        [&](Operation *op) { return op->getParentOp() == function; }) &&
+    while (llvm::any_of(
+               findOps(function, kTiles),
+               [&](Operation *op) { return op->getParentOp() == function; }) &&
            fuseLastProducer(rewriter, function))
       ;
     for (Operation *op : findOps(function, kTiles))

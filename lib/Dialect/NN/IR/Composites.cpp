@@ -29,7 +29,8 @@ Value NormalizeOp::decompose(GraphBuilder &graph) {
 }
 
 /// Repeats each head of `keys` for the group of query heads that it serves.
-static Value repeatHeads(GraphBuilder &graph, Value keys, ArrayRef<Size> result) {
+static Value repeatHeads(GraphBuilder &graph, Value keys,
+                         ArrayRef<Size> result) {
   Shape shape = getShape(keys), split = shape;
   if (shape.size() < 3 || !sharesHeads(result.end()[-3], shape.end()[-3]))
     return keys;
@@ -45,24 +46,34 @@ Value AttentionOp::decompose(GraphBuilder &graph) {
   Size queries = shape.end()[-2], keys = getShape(getKey()).end()[-2];
   auto order = llvm::to_vector(llvm::seq(getKey().getType().getRank()));
   std::swap(order.back(), order.end()[-2]);
-  Value scores = graph.matmul(getQuery(), graph.transpose(repeatHeads(graph, getKey(), shape), order));
-  auto number = [&](double value) { return graph.scalarLike(getQuery(), value); };
+  Value scores = graph.matmul(
+      getQuery(), graph.transpose(repeatHeads(graph, getKey(), shape), order));
+  auto number = [&](double value) {
+    return graph.scalarLike(getQuery(), value);
+  };
   scores = graph.mul(scores, number(getScale().convertToDouble()));
   if (Value mask = getMask())
-    scores = getMask().getType().getElementType().isInteger(1)
-                 ? graph.map(Function::Select, {mask, scores, number(getFill().convertToDouble())})
-                 : graph.add(scores, mask);
+    scores =
+        getMask().getType().getElementType().isInteger(1)
+            ? graph.map(Function::Select,
+                        {mask, scores, number(getFill().convertToDouble())})
+            : graph.add(scores, mask);
   Value hidden = number(-std::numeric_limits<double>::infinity());
   if (getCausal()) {
-    Value last = graph.reshape(graph.range(queries, keys - queries), {queries, 1});
-    scores = graph.map(Function::Select, {graph.map(Function::Le, {graph.range(keys), last}), scores, hidden});
+    Value last =
+        graph.reshape(graph.range(queries, keys - queries), {queries, 1});
+    scores = graph.map(
+        Function::Select,
+        {graph.map(Function::Le, {graph.range(keys), last}), scores, hidden});
   }
   Value weights = graph.softmax(scores, -1);
   if (getZeroEmptyRows()) {
-    Value isEmpty = graph.map(Function::Eq, {graph.reduce(Combiner::Max, scores, -1, true), hidden});
+    Value isEmpty = graph.map(
+        Function::Eq, {graph.reduce(Combiner::Max, scores, -1, true), hidden});
     weights = graph.map(Function::Select, {isEmpty, number(0), weights});
   }
-  return graph.broadcast(graph.matmul(weights, repeatHeads(graph, getValue(), shape)), shape);
+  return graph.broadcast(
+      graph.matmul(weights, repeatHeads(graph, getValue(), shape)), shape);
 }
 
 /// Puts `dilation - 1` zeros after each element along `axis`.
@@ -126,7 +137,8 @@ Value ConvTransposeOp::decompose(GraphBuilder &graph) {
   window.padAfter = window.padBefore;
   Value result = graph.conv(getInput(), filter, window, groups);
 
-  // [batch, group, phases..., channel, q...] to [batch, channel, (q, phase)...].
+  // [batch, group, phases..., channel, q...] to [batch, channel, (q,
+  // phase)...].
   split = {input[0], groups};
   llvm::append_range(split, getStrides());
   split.push_back(outChannels);
@@ -136,8 +148,8 @@ Value ConvTransposeOp::decompose(GraphBuilder &graph) {
   for (auto [dim, stride] : llvm::enumerate(getStrides())) {
     split.push_back(input[dim + 2] + (taps[dim] - 1));
     merged.push_back(split.back() * stride);
-    order.append({rank + 3 + static_cast<int64_t>(dim),
-                  2 + static_cast<int64_t>(dim)});
+    order.append(
+        {rank + 3 + static_cast<int64_t>(dim), 2 + static_cast<int64_t>(dim)});
     before[dim + 2] = -getPadBefore()[dim];
     after[dim + 2] = -getPadAfter()[dim] - fill[dim + 2];
   }

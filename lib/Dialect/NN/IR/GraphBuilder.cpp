@@ -225,10 +225,13 @@ Value GraphBuilder::normalize(Value input, Ints axes, double epsilon,
   return create<NormalizeOp>(input, *resolved, APFloat(epsilon), center);
 }
 
-Value GraphBuilder::attention(Value query, Value key, Value value, Value mask, const AttentionOptions &options) {
+Value GraphBuilder::attention(Value query, Value key, Value value, Value mask,
+                              const AttentionOptions &options) {
   if (!allPresent({query, key, value}))
     return {};
-  return create<AttentionOp>(query, key, value, mask, APFloat(options.scale), APFloat(options.fill), options.causal, options.zeroEmptyRows);
+  return create<AttentionOp>(query, key, value, mask, APFloat(options.scale),
+                             APFloat(options.fill), options.causal,
+                             options.zeroEmptyRows);
 }
 
 Value GraphBuilder::index(Combiner combiner, ArrayRef<Value> inputs,
@@ -253,12 +256,14 @@ Value GraphBuilder::index(Combiner combiner, ArrayRef<Value> inputs,
   OpBuilder::InsertionGuard guard(builder);
   Block *block = builder.createBlock(&op.getBody());
   for (Value input : inputs)
-    block->addArgument(getTensorType({}, getElementTypeOrSelf(input)), location);
+    block->addArgument(getTensorType({}, getElementTypeOrSelf(input)),
+                       location);
   Value value = body(block->getArguments());
   FailureOr<RankedTensorType> type = failure();
   if (value)
-    type = getCheckedType(op.getLoc(), ArrayRef(sizes).take_front(result.size()),
-                          getElementTypeOrSelf(value));
+    type =
+        getCheckedType(op.getLoc(), ArrayRef(sizes).take_front(result.size()),
+                       getElementTypeOrSelf(value));
   if (failed(type)) {
     IRRewriter(builder).eraseOp(op);
     return {};

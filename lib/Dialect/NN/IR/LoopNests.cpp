@@ -105,7 +105,8 @@ static Value buildScalar(Operation *op, ValueRange operands,
   ScalarBuilder scalars(iteration.builder, iteration.location);
   if (auto map = dyn_cast<MapOp>(op))
     return scalars.apply(map.getFunction(),
-                         getElementTypeOrSelf(map.getInputs().back()), operands);
+                         getElementTypeOrSelf(map.getInputs().back()),
+                         operands);
   if (auto cast = dyn_cast<CastOp>(op))
     return scalars.convert(operands.front(),
                            getElementTypeOrSelf(cast.getInput()), cast.getTo());
@@ -204,8 +205,8 @@ LoopNest ConvOp::getLoopNest() {
   slide(*this, builder, filter.drop_front(2), channel, Combiner::Sum);
 
   SmallVector<AffineExpr> indices = {outChannel};
-  for (unsigned loop : llvm::seq<unsigned>(builder.nest.rank,
-                                           builder.nest.loops.size()))
+  for (unsigned loop :
+       llvm::seq<unsigned>(builder.nest.rank, builder.nest.loops.size()))
     indices.push_back(builder.loop(loop));
   builder.read(indices);
   return builder.nest;
@@ -238,7 +239,8 @@ LoopNest ReduceOp::getLoopNest() {
 
 LoopNest AttentionOp::getLoopNest() {
   static constexpr StringRef kNames[] = {"head", "query", "value"};
-  NestBuilder builder(*this, ArrayRef(kNames).take_back(getType().getRank()), "batch");
+  NestBuilder builder(*this, ArrayRef(kNames).take_back(getType().getRank()),
+                      "batch");
   unsigned rank = builder.nest.rank;
   Shape keys = getShape(getKey());
   AffineExpr query = builder.loop(rank - 2), value = builder.loop(rank - 1);
@@ -249,8 +251,10 @@ LoopNest AttentionOp::getLoopNest() {
     leading.pop_back_n(2);
     SmallVector<AffineExpr> indices = builder.broadcast(leading, rank - 2);
     if (!leading.empty())
-      if (Size heads = builder.nest.loops[rank - 3].size; sharesHeads(heads, leading.back()))
-        indices.back() = builder.loop(rank - 3).floorDiv(heads.getStatic() / leading.back().getStatic());
+      if (Size heads = builder.nest.loops[rank - 3].size;
+          sharesHeads(heads, leading.back()))
+        indices.back() = builder.loop(rank - 3).floorDiv(
+            heads.getStatic() / leading.back().getStatic());
     indices.append({row, column});
     builder.read(indices);
   };
@@ -261,7 +265,9 @@ LoopNest AttentionOp::getLoopNest() {
     Shape shape = getShape(mask);
     SmallVector<AffineExpr> indices = builder.broadcast(shape, rank);
     if (!shape.empty())
-      indices.back() = shape.back() == keys.end()[-2] ? key : getAffineConstantExpr(0, getContext());
+      indices.back() = shape.back() == keys.end()[-2]
+                           ? key
+                           : getAffineConstantExpr(0, getContext());
     builder.read(indices);
   }
   return builder.nest;
@@ -314,10 +320,10 @@ Value GatherOp::buildIteration(Iteration &iteration) {
   OpBuilder &builder = iteration.builder;
   Location loc = iteration.location;
   Shape shape = getShape(getInput());
-  Value wide = ScalarBuilder(builder, loc)
-                   .convert(iteration.getElement(1),
-                            getElementTypeOrSelf(getIndices()),
-                            builder.getI64Type());
+  Value wide =
+      ScalarBuilder(builder, loc)
+          .convert(iteration.getElement(1), getElementTypeOrSelf(getIndices()),
+                   builder.getI64Type());
   Value index =
       arith::IndexCastOp::create(builder, loc, builder.getIndexType(), wide);
   // Compared as unsigned, a negative index is too large as well.
@@ -327,7 +333,7 @@ Value GatherOp::buildIteration(Iteration &iteration) {
   unsigned after = getIndices().getType().getRank() - 1;
   SmallVector<Value> indices;
   for (unsigned dim : llvm::seq(shape.size()))
-    indices.push_back(dim == getAxis() ? index
+    indices.push_back(dim == getAxis()  ? index
                       : dim < getAxis() ? iteration.getPosition(dim)
                                         : iteration.getPosition(dim + after));
   return iteration.read(0, indices);

@@ -43,7 +43,8 @@ void NNDialect::initialize() {
 LogicalResult SymbolAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  StringRef name, int64_t min, int64_t max) {
   if (min < 0 || max < min)
-    return emitError() << "size '" << name << "' has an empty or negative range";
+    return emitError() << "size '" << name
+                       << "' has an empty or negative range";
   return success();
 }
 
@@ -166,8 +167,10 @@ std::optional<Shape> pantile::nn::broadcastShapes(ArrayRef<Size> lhs,
 }
 
 bool pantile::nn::sharesHeads(Size queryHeads, Size keyHeads) {
-  return queryHeads.isStatic() && keyHeads.isStatic() && keyHeads.getStatic() > 1 &&
-         queryHeads.getStatic() > keyHeads.getStatic() && queryHeads.getStatic() % keyHeads.getStatic() == 0;
+  return queryHeads.isStatic() && keyHeads.isStatic() &&
+         keyHeads.getStatic() > 1 &&
+         queryHeads.getStatic() > keyHeads.getStatic() &&
+         queryHeads.getStatic() % keyHeads.getStatic() == 0;
 }
 
 FailureOr<RankedTensorType> pantile::nn::getCheckedType(Location location,

@@ -32,7 +32,8 @@ static bool isUnsigned(Type element) {
 
 Value ScalarBuilder::constant(TypedAttr value) {
   if (auto integer = dyn_cast<IntegerAttr>(value))
-    value = IntegerAttr::get(getScalarType(value.getType()), integer.getValue());
+    value =
+        IntegerAttr::get(getScalarType(value.getType()), integer.getValue());
   return create<arith::ConstantOp>(value);
 }
 

@@ -96,7 +96,8 @@ Inferred MapOp::inferType() {
   if (isWithin(Function::Floor, Function::Sigmoid) || function == Function::Pow)
     if (failed(checkFloat(*this, name)))
       return failure();
-  if (function == Function::Not || isWithin(Function::And, Function::ShiftRight))
+  if (function == Function::Not ||
+      isWithin(Function::And, Function::ShiftRight))
     if (element.isFloat())
       return refuse(*this) << name << " needs integers or bool, got "
                            << describe(data.front());
@@ -281,11 +282,15 @@ Inferred NormalizeOp::inferType() {
 }
 
 Inferred AttentionOp::inferType() {
-  if (failed(checkFloat(*this, "attention")) || failed(checkSameElement(*this, getOperands().take_front(3))))
+  if (failed(checkFloat(*this, "attention")) ||
+      failed(checkSameElement(*this, getOperands().take_front(3))))
     return failure();
-  Shape query = getShape(getQuery()), key = getShape(getKey()), value = getShape(getValue());
+  Shape query = getShape(getQuery()), key = getShape(getKey()),
+        value = getShape(getValue());
   auto mismatch = [&] {
-    return refuse(*this) << "cannot attend with queries " << formatShape(query) << ", keys " << formatShape(key) << " and values " << formatShape(value) << ": ";
+    return refuse(*this) << "cannot attend with queries " << formatShape(query)
+                         << ", keys " << formatShape(key) << " and values "
+                         << formatShape(value) << ": ";
   };
   if (query.size() < 2 || key.size() < 2 || value.size() < 2)
     return mismatch() << "each needs a length and a size";
@@ -297,7 +302,8 @@ Inferred AttentionOp::inferType() {
   std::optional<Shape> shape = Shape(ArrayRef(query).drop_back(2));
   for (const Shape &other : {key, value}) {
     Shape leading(ArrayRef(other).drop_back(2));
-    if (shape && !shape->empty() && !leading.empty() && sharesHeads(shape->back(), leading.back()))
+    if (shape && !shape->empty() && !leading.empty() &&
+        sharesHeads(shape->back(), leading.back()))
       leading.back() = shape->back();
     shape = shape ? broadcastShapes(*shape, leading) : shape;
   }
@@ -305,10 +311,13 @@ Inferred AttentionOp::inferType() {
     return mismatch() << "the heads or batches do not fit";
   shape->append({query.end()[-2], key.end()[-2]});
   if (Value mask = getMask()) {
-    if (!getElementTypeOrSelf(mask).isInteger(1) && failed(checkSameElement(*this, {getQuery(), mask})))
+    if (!getElementTypeOrSelf(mask).isInteger(1) &&
+        failed(checkSameElement(*this, {getQuery(), mask})))
       return failure();
     if (broadcastShapes(*shape, getShape(mask)) != shape)
-      return refuse(*this) << "the mask " << describe(mask) << " does not broadcast to the scores " << formatShape(*shape);
+      return refuse(*this) << "the mask " << describe(mask)
+                           << " does not broadcast to the scores "
+                           << formatShape(*shape);
   }
   shape->back() = value.back();
   return withShape(*this, *shape);

@@ -29,8 +29,9 @@ Type nn::fromElementType(MLIRContext *context, ElementType element) {
     return builder.getF64Type();
   default:
     return IntegerType::get(context, 8 * getByteSize(element),
-                            getName(element).starts_with("u") ? IntegerType::Unsigned
-                                                              : IntegerType::Signless);
+                            getName(element).starts_with("u")
+                                ? IntegerType::Unsigned
+                                : IntegerType::Signless);
   }
 }
 
@@ -40,7 +41,8 @@ static ArrayRef<Attribute> getList(func::FuncOp model, StringRef name) {
 }
 
 SmallVector<SymbolAttr> nn::getSymbols(func::FuncOp model) {
-  auto symbols = llvm::map_to_vector(getList(model, kSymbolsAttr), llvm::CastTo<SymbolAttr>);
+  auto symbols = llvm::map_to_vector(getList(model, kSymbolsAttr),
+                                     llvm::CastTo<SymbolAttr>);
   for (Attribute length : getList(model, kLengthsAttr))
     symbols.push_back(cast<SymbolAttr>(cast<ArrayAttr>(length)[0]));
   return symbols;
@@ -48,26 +50,32 @@ SmallVector<SymbolAttr> nn::getSymbols(func::FuncOp model) {
 
 bool nn::isGrowingState(OpOperand &result) {
   auto model = cast<func::FuncOp>(result.getOwner()->getParentOp());
-  return model.getResultAttr(result.getOperandNumber(), kStateAttr) && !cast<ShapedType>(result.get().getType()).hasStaticShape();
+  return model.getResultAttr(result.getOperandNumber(), kStateAttr) &&
+         !cast<ShapedType>(result.get().getType()).hasStaticShape();
 }
 
 static Port getPort(Type type, StringAttr name) {
-  return {name ? name.str() : "", toElementType(cast<ShapedType>(type).getElementType()),
+  return {name ? name.str() : "",
+          toElementType(cast<ShapedType>(type).getElementType()),
           getShape(type)};
 }
 
 Signature Signature::get(func::FuncOp model) {
-  Signature signature{.name = model.getName().str(), .symbols = getSymbols(model)};
+  Signature signature{.name = model.getName().str(),
+                      .symbols = getSymbols(model)};
   signature.symbols.truncate(getList(model, kSymbolsAttr).size());
   for (Attribute length : getList(model, kLengthsAttr)) {
     auto pair = cast<ArrayAttr>(length);
-    signature.lengths.emplace_back(cast<SymbolAttr>(pair[0]), Size::get(pair[1]));
+    signature.lengths.emplace_back(cast<SymbolAttr>(pair[0]),
+                                   Size::get(pair[1]));
   }
   for (auto [number, type] : llvm::enumerate(model.getArgumentTypes()))
     if (!model.getArgAttr(number, kStateAttr))
-      signature.inputs.push_back(getPort(type, model.getArgAttrOfType<StringAttr>(number, kNameAttr)));
+      signature.inputs.push_back(
+          getPort(type, model.getArgAttrOfType<StringAttr>(number, kNameAttr)));
   for (auto [number, type] : llvm::enumerate(model.getResultTypes()))
     if (!model.getResultAttr(number, kStateAttr))
-      signature.outputs.push_back(getPort(type, model.getResultAttrOfType<StringAttr>(number, kNameAttr)));
+      signature.outputs.push_back(getPort(
+          type, model.getResultAttrOfType<StringAttr>(number, kNameAttr)));
   return signature;
 }

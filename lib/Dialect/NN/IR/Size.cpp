@@ -276,7 +276,8 @@ RankedTensorType pantile::nn::getTensorType(ArrayRef<Size> shape,
   }
   return RankedTensorType::get(
       sizes, element,
-      dynamic.empty() ? nullptr : ArrayAttr::get(element.getContext(), dynamic));
+      dynamic.empty() ? nullptr
+                      : ArrayAttr::get(element.getContext(), dynamic));
 }
 
 bool pantile::nn::hasValidShape(Type type) {
@@ -327,10 +328,10 @@ std::optional<Size> pantile::nn::getLargestIndex(AffineExpr index,
   if (!isRising(index))
     return std::nullopt;
   auto last = llvm::map_to_vector(loops, [](Size size) { return size - 1; });
-  auto symbols = llvm::map_to_vector(llvm::seq<unsigned>(loops.size()),
-                                     [&](unsigned position) {
-    return getAffineSymbolExpr(position, index.getContext());
-  });
+  auto symbols = llvm::map_to_vector(
+      llvm::seq<unsigned>(loops.size()), [&](unsigned position) {
+        return getAffineSymbolExpr(position, index.getContext());
+      });
   return evaluate(index.replaceDims(symbols), last);
 }
 

@@ -28,10 +28,12 @@ static Value foldEmpty(Operation *op, GraphBuilder &graph) {
   if (llvm::none_of(op->getOperands(), isEmpty))
     return {};
   if (auto concat = dyn_cast<ConcatOp>(op))
-    return concat.getInPlace() ? concat.getInputs().front() : graph.concat(
-        llvm::filter_to_vector(SmallVector<Value>(concat.getInputs()),
-                               std::not_fn(isEmpty)),
-        static_cast<int64_t>(concat.getAxis()));
+    return concat.getInPlace()
+               ? concat.getInputs().front()
+               : graph.concat(llvm::filter_to_vector(
+                                  SmallVector<Value>(concat.getInputs()),
+                                  std::not_fn(isEmpty)),
+                              static_cast<int64_t>(concat.getAxis()));
   LoopNest nest = cast<LoopNestOpInterface>(op).getLoopNest();
   TypedAttr fill = nest.hasReduction() ? getIdentity(nest.combiner, element)
                                        : nest.accesses.front().padValue;
@@ -45,7 +47,9 @@ struct DecomposePass final
 
   bool isKept(Operation *op) const {
     auto attention = dyn_cast<AttentionOp>(op);
-    return keepAttention && attention && attention.getType().getElementType().isF32() && llvm::none_of(op->getOperands(), isEmpty);
+    return keepAttention && attention &&
+           attention.getType().getElementType().isF32() &&
+           llvm::none_of(op->getOperands(), isEmpty);
   }
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
@@ -53,7 +57,8 @@ struct DecomposePass final
     for (Operation *op = &body.front(); op;) {
       rewriter.setInsertionPointAfter(op);
       GraphBuilder graph(rewriter, op->getLoc());
-      auto composite = isKept(op) ? nullptr : dyn_cast<CompositeOpInterface>(op);
+      auto composite =
+          isKept(op) ? nullptr : dyn_cast<CompositeOpInterface>(op);
       Value parts = composite ? composite.decompose(graph) : nullptr;
       if (composite && !parts)
         return signalPassFailure();

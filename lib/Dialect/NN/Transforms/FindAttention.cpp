@@ -28,8 +28,8 @@ static std::optional<double> getNumber(Attribute attribute) {
 }
 
 namespace {
-/// Works out what a tensor holds, as a function of the query and the key that its
-/// last two dimensions stand for.
+/// Works out what a tensor holds, as a function of the query and the key that
+/// its last two dimensions stand for.
 class MaskReader {
 public:
   /// What it holds for keys that a causal query sees, and for the others.
@@ -55,9 +55,12 @@ private:
 
 /// Looks through views that add or repeat leading dimensions.
 static Value skipViews(Value value) {
-  auto trailing = [](Value each) { return Shape(ArrayRef(getShape(each)).take_back(2)); };
+  auto trailing = [](Value each) {
+    return Shape(ArrayRef(getShape(each)).take_back(2));
+  };
   while (Operation *op = value.getDefiningOp()) {
-    if (!isa<BroadcastOp, ReshapeOp>(op) || trailing(op->getOperand(0)) != trailing(value))
+    if (!isa<BroadcastOp, ReshapeOp>(op) ||
+        trailing(op->getOperand(0)) != trailing(value))
       break;
     value = op->getOperand(0);
   }
@@ -81,17 +84,21 @@ std::optional<MaskReader::Plane> MaskReader::getPlane(Value value, int depth) {
       return Plane{1, 0, start};
   }
   auto op = skipViews(value).getDefiningOp<MapOp>();
-  if (depth == 0 || !op || (op.getFunction() != Function::Add && op.getFunction() != Function::Sub))
+  if (depth == 0 || !op ||
+      (op.getFunction() != Function::Add && op.getFunction() != Function::Sub))
     return std::nullopt;
-  auto lhs = getPlane(op.getInputs()[0], depth - 1), rhs = getPlane(op.getInputs()[1], depth - 1);
+  auto lhs = getPlane(op.getInputs()[0], depth - 1),
+       rhs = getPlane(op.getInputs()[1], depth - 1);
   if (!lhs || !rhs)
     return std::nullopt;
   int64_t sign = op.getFunction() == Function::Add ? 1 : -1;
-  return Plane{lhs->query + sign * rhs->query, lhs->key + sign * rhs->key, lhs->constant + rhs->constant * sign};
+  return Plane{lhs->query + sign * rhs->query, lhs->key + sign * rhs->key,
+               lhs->constant + rhs->constant * sign};
 }
 
 std::optional<MaskReader::Halves> MaskReader::compare(MapOp op, int depth) {
-  auto lhs = getPlane(op.getInputs()[0], depth), rhs = getPlane(op.getInputs()[1], depth);
+  auto lhs = getPlane(op.getInputs()[0], depth),
+       rhs = getPlane(op.getInputs()[1], depth);
   if (!lhs || !rhs)
     return std::nullopt;
   Function function = op.getFunction();
@@ -99,7 +106,8 @@ std::optional<MaskReader::Halves> MaskReader::compare(MapOp op, int depth) {
     std::swap(lhs, rhs);
   // The op is now `key * k + query * q <= limit`.
   int64_t query = lhs->query - rhs->query, key = lhs->key - rhs->key;
-  Size limit = rhs->constant - lhs->constant - (function == Function::Lt || function == Function::Gt ? 1 : 0);
+  Size limit = rhs->constant - lhs->constant -
+               (function == Function::Lt || function == Function::Gt ? 1 : 0);
   if (key == 1 && query == -1 && limit == keys - queries)
     return Halves{1, 0};
   if (key == -1 && query == 1 && limit == queries - keys - 1)
@@ -109,21 +117,25 @@ std::optional<MaskReader::Halves> MaskReader::compare(MapOp op, int depth) {
 
 std::optional<MaskReader::Halves> MaskReader::readElements(ConstantOp op) {
   if (!queries.isStatic() || !keys.isStatic() || op.getType().getRank() < 2 ||
-      op.getType().getShape().take_back(2) != ArrayRef{queries.getStatic(), keys.getStatic()})
+      op.getType().getShape().take_back(2) !=
+          ArrayRef{queries.getStatic(), keys.getStatic()})
     return std::nullopt;
   int64_t rows = queries.getStatic(), columns = keys.getStatic(), position = 0;
   std::optional<double> seen, hidden;
   for (Attribute element : op.getValue().getValues<Attribute>()) {
-    bool isSeen = position % columns <= position / columns % rows + columns - rows;
+    bool isSeen =
+        position % columns <= position / columns % rows + columns - rows;
     std::optional<double> &half = isSeen ? seen : hidden;
-    if (std::exchange(half, getNumber(element)).value_or(*getNumber(element)) != *half)
+    if (std::exchange(half, getNumber(element)).value_or(*getNumber(element)) !=
+        *half)
       return std::nullopt;
     ++position;
   }
   return seen && hidden ? std::optional(Halves{*seen, *hidden}) : std::nullopt;
 }
 
-std::optional<MaskReader::Halves> MaskReader::getHalves(Value value, int depth) {
+std::optional<MaskReader::Halves> MaskReader::getHalves(Value value,
+                                                        int depth) {
   if (std::optional<double> number = getNumber(getSplat(value)))
     return Halves{*number, *number};
   Operation *op = skipViews(value).getDefiningOp();
@@ -132,7 +144,8 @@ std::optional<MaskReader::Halves> MaskReader::getHalves(Value value, int depth) 
   if (depth == 0 || !isa_and_present<MapOp, CastOp>(op))
     return std::nullopt;
   auto map = dyn_cast<MapOp>(op);
-  if (map && map.getFunction() >= Function::Lt && map.getFunction() <= Function::Ge)
+  if (map && map.getFunction() >= Function::Lt &&
+      map.getFunction() <= Function::Ge)
     return compare(map, depth);
 
   SmallVector<double> seen, hidden;
@@ -159,7 +172,8 @@ std::optional<MaskReader::Halves> MaskReader::getHalves(Value value, int depth) 
     }
   };
   auto first = evaluate(seen), second = evaluate(hidden);
-  return first && second ? std::optional(Halves{*first, *second}) : std::nullopt;
+  return first && second ? std::optional(Halves{*first, *second})
+                         : std::nullopt;
 }
 
 namespace {
@@ -173,7 +187,8 @@ struct Scores {
 } // namespace
 
 /// Follows `value` back to its product. Masks come off first, and then scales.
-static std::optional<Scores> matchScores(Value value, Scores found, int depth = 8) {
+static std::optional<Scores> matchScores(Value value, Scores found,
+                                         int depth = 8) {
   Shape shape = getShape(value);
   if (depth == 0 || !value.hasOneUse())
     return std::nullopt;
@@ -190,15 +205,22 @@ static std::optional<Scores> matchScores(Value value, Scores found, int depth = 
       continue;
     Scores next = found;
     std::optional<double> number = getNumber(getSplat(data[1 - side]));
-    bool isScale = number && std::isnormal(*number) && (function == Function::Mul || (function == Function::Div && side == 0));
+    bool isScale =
+        number && std::isnormal(*number) &&
+        (function == Function::Mul || (function == Function::Div && side == 0));
     if (isScale) {
       next.options.scale *= function == Function::Mul ? *number : 1 / *number;
-    } else if (found.options.scale == 1 && (function == Function::Add || (function == Function::Select && number))) {
+    } else if (found.options.scale == 1 &&
+               (function == Function::Add ||
+                (function == Function::Select && number))) {
       bool selects = function == Function::Select;
       Value mask = selects ? op.getInputs().front() : data[1 - side];
-      MaskReader::Halves causal = !selects ? MaskReader::Halves{0, kHidden} : MaskReader::Halves{side == 0, side == 1};
+      MaskReader::Halves causal =
+          !selects ? MaskReader::Halves{0, kHidden}
+                   : MaskReader::Halves{side == 0, side == 1};
       // A finite fill further out would show the keys that this hides.
-      if ((!selects || *number == kHidden) && found.options.fill == kHidden && reader.getHalves(mask) == causal) {
+      if ((!selects || *number == kHidden) && found.options.fill == kHidden &&
+          reader.getHalves(mask) == causal) {
         next.options.causal = true;
       } else if (!found.mask) {
         next.mask = mask;
@@ -219,22 +241,29 @@ static std::optional<Scores> matchScores(Value value, Scores found, int depth = 
 static void replaceByAttention(RewriterBase &rewriter, MatmulOp weighted) {
   auto softmax = weighted.getLhs().getDefiningOp<SoftmaxOp>();
   if (!softmax || !softmax->hasOneUse() ||
-      static_cast<int64_t>(softmax.getAxis()) != softmax.getType().getRank() - 1)
+      static_cast<int64_t>(softmax.getAxis()) !=
+          softmax.getType().getRank() - 1)
     return;
   std::optional<Scores> scores = matchScores(softmax.getInput(), {});
   if (!scores)
     return;
   rewriter.setInsertionPoint(weighted);
   GraphBuilder graph(rewriter, softmax.getLoc());
-  auto order = llvm::to_vector(llvm::seq(scores->product.getRhs().getType().getRank()));
+  auto order =
+      llvm::to_vector(llvm::seq(scores->product.getRhs().getType().getRank()));
   std::swap(order.back(), order.end()[-2]);
-  Value mask = scores->isMaskInverted ? graph.map(Function::Not, scores->mask) : scores->mask;
-  rewriter.replaceOp(weighted, graph.attention(scores->product.getLhs(), graph.transpose(scores->product.getRhs(), order),
-                                               weighted.getRhs(), mask, scores->options));
+  Value mask = scores->isMaskInverted ? graph.map(Function::Not, scores->mask)
+                                      : scores->mask;
+  rewriter.replaceOp(
+      weighted,
+      graph.attention(scores->product.getLhs(),
+                      graph.transpose(scores->product.getRhs(), order),
+                      weighted.getRhs(), mask, scores->options));
 }
 
 namespace {
-struct FindAttentionPass final : pantile::nn::impl::FindAttentionPassBase<FindAttentionPass> {
+struct FindAttentionPass final
+    : pantile::nn::impl::FindAttentionPassBase<FindAttentionPass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     Block &body = getOperation().front();

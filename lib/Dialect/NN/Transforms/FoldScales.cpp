@@ -43,7 +43,8 @@ private:
 std::optional<Update> ScaleFolder::matchOnlyUser(Value value, int64_t axis) {
   auto op = value.hasOneUse() ? dyn_cast<MapOp>(*value.user_begin()) : nullptr;
   // An op that the user has scheduled must stay.
-  if (!op || op.getType() != value.getType() || !op->getDiscardableAttrDictionary().empty() ||
+  if (!op || op.getType() != value.getType() ||
+      !op->getDiscardableAttrDictionary().empty() ||
       (op.getFunction() != Function::Mul && op.getFunction() != Function::Add))
     return std::nullopt;
   Value constant = op.getInputs()[op.getInputs().front() == value ? 1 : 0];

@@ -23,12 +23,16 @@ static std::optional<Axes> findAxes(LoopNestOpInterface op, SliceOp slice) {
   LoopNest nest = op.getLoopNest();
   unsigned loop = slice.getAxis();
   // Causal queries keep their keys only if the last one stays last.
-  if (auto attention = dyn_cast<AttentionOp>(*op); attention && attention.getCausal() && loop == nest.rank - 2)
-    if (slice.getStep() != 1 || Size::get(slice.getStart()) + Size::get(slice.getSize()) != nest.loops[loop].size)
+  if (auto attention = dyn_cast<AttentionOp>(*op);
+      attention && attention.getCausal() && loop == nest.rank - 2)
+    if (slice.getStep() != 1 ||
+        Size::get(slice.getStart()) + Size::get(slice.getSize()) !=
+            nest.loops[loop].size)
       return std::nullopt;
   Axes axes;
   for (const Access &access : nest.accesses) {
-    axes.push_back(access.map.getResultPosition(getAffineDimExpr(loop, op.getContext())));
+    axes.push_back(
+        access.map.getResultPosition(getAffineDimExpr(loop, op.getContext())));
     if (!axes.back() && access.dependsOn(loop))
       return std::nullopt;
   }
@@ -46,7 +50,8 @@ static std::optional<Axes> findAxes(Operation *op, SliceOp slice) {
   Shape from = getShape(op->getOperand(0)), to = getShape(op->getResult(0));
   Size inner = getProduct(ArrayRef(to).drop_front(slice.getAxis() + 1));
   for (auto [axis, size] : llvm::enumerate(from))
-    if (size == to[slice.getAxis()] && getProduct(ArrayRef(from).drop_front(axis + 1)) == inner)
+    if (size == to[slice.getAxis()] &&
+        getProduct(ArrayRef(from).drop_front(axis + 1)) == inner)
       return Axes{static_cast<int64_t>(axis)};
   return std::nullopt;
 }
@@ -54,7 +59,8 @@ static std::optional<Axes> findAxes(Operation *op, SliceOp slice) {
 static void hoistSlice(RewriterBase &rewriter, Operation *op) {
   auto slice = op->use_empty() ? nullptr : dyn_cast<SliceOp>(*op->user_begin());
   if (!slice || llvm::any_of(op->getUsers(), [&](Operation *user) {
-        return !isa<SliceOp>(user) || user->getAttrDictionary() != slice->getAttrDictionary();
+        return !isa<SliceOp>(user) ||
+               user->getAttrDictionary() != slice->getAttrDictionary();
       }))
     return;
   std::optional<Axes> axes = findAxes(op, slice);
@@ -65,20 +71,24 @@ static void hoistSlice(RewriterBase &rewriter, Operation *op) {
   GraphBuilder graph(rewriter, op->getLoc());
   for (auto [operand, axis] : llvm::zip(op->getOpOperands(), *axes))
     if (axis)
-      operand.set(graph.slice(operand.get(), *axis, Size::get(slice.getStart()), Size::get(slice.getSize()),
+      operand.set(graph.slice(operand.get(), *axis, Size::get(slice.getStart()),
+                              Size::get(slice.getSize()),
                               static_cast<int64_t>(slice.getStep())));
   op->getResult(0).setType(slice.getType());
   if (auto reshape = dyn_cast<ReshapeOp>(op))
-    reshape.setShapeAttr(getShapeAttr(op->getContext(), getShape(reshape.getResult())));
+    reshape.setShapeAttr(
+        getShapeAttr(op->getContext(), getShape(reshape.getResult())));
   for (Operation *user : llvm::to_vector(op->getUsers()))
     rewriter.replaceOp(user, op);
 }
 
 namespace {
-struct HoistSlicesPass final : pantile::nn::impl::HoistSlicesPassBase<HoistSlicesPass> {
+struct HoistSlicesPass final
+    : pantile::nn::impl::HoistSlicesPassBase<HoistSlicesPass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
-    for (Operation *op = &getOperation().front().back(); op; op = op->getPrevNode())
+    for (Operation *op = &getOperation().front().back(); op;
+         op = op->getPrevNode())
       hoistSlice(rewriter, op);
   }
 };

@@ -70,8 +70,7 @@ struct HoistMapAboveReshape final : OpRewritePattern<MapOp> {
     for (Value input : map.getInputs()) {
       auto reshape = input.getDefiningOp<ReshapeOp>();
       if (!reshape || getShape(input) != shape ||
-          !llvm::all_equal(input.getUsers()) ||
-          !isEpilogue(reshape.getInput()))
+          !llvm::all_equal(input.getUsers()) || !isEpilogue(reshape.getInput()))
         continue;
       Shape original = getShape(reshape.getInput());
       SmallVector<Shape> shapes;
@@ -130,8 +129,9 @@ struct SimplifyPass final : pantile::nn::impl::SimplifyPassBase<SimplifyPass> {
     MapOp::getCanonicalizationPatterns(patterns, &getContext());
     patterns.add<FoldPadIntoConv, RemoveUnitPool, HoistMapAboveReshape>(
         &getContext());
-    if (failed(applyPatternsGreedily(getOperation(), std::move(patterns),
-                                     GreedyRewriteConfig().setUseTopDownTraversal())))
+    if (failed(applyPatternsGreedily(
+            getOperation(), std::move(patterns),
+            GreedyRewriteConfig().setUseTopDownTraversal())))
       signalPassFailure();
   }
 };

@@ -1,7 +1,7 @@
 //===- SpecializeUnitSizes.cpp - Copy a model for sizes of 1 --------------===//
 //
-// One token makes every product a matrix times a vector, which wants other tiles
-// than a prompt does. Other models gain too little for twice the code.
+// One token makes every product a matrix times a vector, which wants other
+// tiles than a prompt does. Other models gain too little for twice the code.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,18 +18,24 @@ using namespace pantile::nn;
 
 static void specialize(func::FuncOp model, ArrayRef<SymbolAttr> symbols) {
   auto substitute = [&](Size size) {
-    return size.substitute(
-        [&](SymbolAttr symbol) { return llvm::is_contained(symbols, symbol) ? Size(1) : Size(symbol); });
+    return size.substitute([&](SymbolAttr symbol) {
+      return llvm::is_contained(symbols, symbol) ? Size(1) : Size(symbol);
+    });
   };
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](SizeAttr size) {
-    return std::pair(substitute(Size::get(size)).toAttribute(size.getContext()), WalkResult::skip());
-  });
-  replacer.addReplacement([&](RankedTensorType type) {
-    return std::pair(Type(getTensorType(llvm::map_to_vector(getShape(type), substitute), type.getElementType())),
+    return std::pair(substitute(Size::get(size)).toAttribute(size.getContext()),
                      WalkResult::skip());
   });
-  replacer.recursivelyReplaceElementsIn(model, /*replaceAttrs=*/true, /*replaceLocs=*/false, /*replaceTypes=*/true);
+  replacer.addReplacement([&](RankedTensorType type) {
+    return std::pair(
+        Type(getTensorType(llvm::map_to_vector(getShape(type), substitute),
+                           type.getElementType())),
+        WalkResult::skip());
+  });
+  replacer.recursivelyReplaceElementsIn(model, /*replaceAttrs=*/true,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
 }
 
 namespace {
@@ -38,12 +44,14 @@ struct SpecializeUnitSizesPass final
   void runOnOperation() override {
     for (auto model : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       Signature signature = Signature::get(model);
-      if (signature.symbols.empty() || signature.inputs.size() == model.getNumArguments())
+      if (signature.symbols.empty() ||
+          signature.inputs.size() == model.getNumArguments())
         continue;
       func::FuncOp copy = model.clone();
       copy.setName((model.getName() + ".unit").str());
       specialize(copy, signature.symbols);
-      getOperation().getBody()->getOperations().insertAfter(Block::iterator(model), copy);
+      getOperation().getBody()->getOperations().insertAfter(
+          Block::iterator(model), copy);
     }
   }
 };

@@ -1,8 +1,8 @@
 //===- CodeGeneration.cpp - From the LLVM dialect to machine code ---------===//
 //
 // Kernels arrive vectorised and unrolled, so LLVM's own optimiser has only
-// addresses to tidy. A short pipeline keeps compile times low, and keeps it from
-// undoing the schedule.
+// addresses to tidy. A short pipeline keeps compile times low, and keeps it
+// from undoing the schedule.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +22,8 @@ static constexpr StringLiteral kPipeline =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),early-cse,simplifycfg),globaldce";
 
-static Expected<std::unique_ptr<TargetMachine>> createTarget(const Machine &machine) {
+static Expected<std::unique_ptr<TargetMachine>>
+createTarget(const Machine &machine) {
   static const bool isInitialized = [] {
     InitializeNativeTarget();
     InitializeNativeTargetAsmPrinter();
@@ -30,11 +31,13 @@ static Expected<std::unique_ptr<TargetMachine>> createTarget(const Machine &mach
   }();
   std::string message;
   Triple triple(machine.triple);
-  const Target *target = isInitialized ? TargetRegistry::lookupTarget(triple, message) : nullptr;
+  const Target *target =
+      isInitialized ? TargetRegistry::lookupTarget(triple, message) : nullptr;
   if (!target)
-    return createStringError("LLVM cannot generate code for " + machine.triple + ": " + message);
-  return std::unique_ptr<TargetMachine>(
-      target->createTargetMachine(triple, "x86-64", "", TargetOptions(), Reloc::PIC_));
+    return createStringError("LLVM cannot generate code for " + machine.triple +
+                             ": " + message);
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      triple, "x86-64", "", TargetOptions(), Reloc::PIC_));
 }
 
 static Error optimize(Module &module, TargetMachine &target) {
@@ -55,9 +58,10 @@ static Error optimize(Module &module, TargetMachine &target) {
   return Error::success();
 }
 
-Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels, const Library &library,
-                                        CodeForm form) {
-  Expected<std::unique_ptr<TargetMachine>> target = createTarget(library.machine);
+Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
+                                        const Library &library, CodeForm form) {
+  Expected<std::unique_ptr<TargetMachine>> target =
+      createTarget(library.machine);
   if (!target)
     return target.takeError();
   LLVMContext context;
@@ -90,7 +94,8 @@ Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels, const Library &l
                                           form == CodeForm::Object
                                               ? CodeGenFileType::ObjectFile
                                               : CodeGenFileType::AssemblyFile))
-    return createStringError("LLVM cannot write code for " + library.machine.triple);
+    return createStringError("LLVM cannot write code for " +
+                             library.machine.triple);
   passes.run(*module);
   return std::string(code);
 }

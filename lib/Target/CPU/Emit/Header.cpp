@@ -14,7 +14,8 @@ using namespace pantile::cpu;
 
 /// {0} is the name, {1} the statuses, {2} what `run` takes, {3} its parameters,
 /// {4} those for the sizes, and {5} the instruction set.
-static constexpr const char *kHeader = R"(/* The model {0}, compiled by pantile for {5}. */
+static constexpr const char *kHeader =
+    R"(/* The model {0}, compiled by pantile for {5}. */
 
 #ifndef PANTILE_{0}_H
 #define PANTILE_{0}_H
@@ -83,15 +84,18 @@ static std::string getCType(ElementType type) {
   if (type == ElementType::F32 || type == ElementType::F64)
     return type == ElementType::F32 ? "float" : "double";
   // Booleans and 16-bit floats are passed as their bits.
-  return formatv("{0}int{1}_t", getName(type).starts_with("i") ? "" : "u", 8 * getByteSize(type));
+  return formatv("{0}int{1}_t", getName(type).starts_with("i") ? "" : "u",
+                 8 * getByteSize(type));
 }
 
 std::string cpu::generateHeader(const Library &library) {
   const nn::Signature &signature = library.signature;
   std::string statuses, described, parameters, sizes;
   for (auto [value, status] : enumerate(runtime::kStatusNames))
-    statuses += formatv("  {0} = {1}{2} /* {3} */\n", library.getSymbol(status.constant), value,
-                        value + 1 < std::size(runtime::kStatusNames) ? "," : "", status.message);
+    statuses += formatv("  {0} = {1}{2} /* {3} */\n",
+                        library.getSymbol(status.constant), value,
+                        value + 1 < std::size(runtime::kStatusNames) ? "," : "",
+                        status.message);
 
   IdentifierPool names;
   for (StringRef taken : {"model", "index", "shape"})
@@ -100,18 +104,20 @@ std::string cpu::generateHeader(const Library &library) {
     std::string name = names.claim(port.name);
     described += formatv("     {0}: {1}{2}\n", name, getName(port.element),
                          escapeForComment(nn::formatShape(port.shape)));
-    parameters += formatv(",\n    {0}{1} *{2}", qualifier, getCType(port.element), name);
+    parameters +=
+        formatv(",\n    {0}{1} *{2}", qualifier, getCType(port.element), name);
   };
   for (const nn::Port &input : signature.inputs)
     addPort(input, "const ");
   for (nn::SymbolAttr symbol : signature.symbols) {
     std::string name = names.claim(symbol.getName());
-    described += formatv("     {0}: from {1} to {2}\n", name, symbol.getMin(), symbol.getMax());
+    described += formatv("     {0}: from {1} to {2}\n", name, symbol.getMin(),
+                         symbol.getMax());
     parameters += ",\n    int64_t " + name;
     sizes += ", int64_t " + name;
   }
   for (const nn::Port &output : signature.outputs)
     addPort(output, "");
-  return formatv(kHeader, signature.name, statuses, described, parameters, sizes,
-                 library.machine.getArchitecture());
+  return formatv(kHeader, signature.name, statuses, described, parameters,
+                 sizes, library.machine.getArchitecture());
 }

@@ -22,7 +22,8 @@ namespace {
 class InterfaceBuilder {
 public:
   InterfaceBuilder(Module &module, const Library &library)
-      : module(module), library(library), symbols(library.signature.symbols), builder(module.getContext()) {
+      : module(module), library(library), symbols(library.signature.symbols),
+        builder(module.getContext()) {
     append_range(symbols, make_first_range(library.signature.lengths));
   }
 
@@ -60,7 +61,8 @@ Constant *InterfaceBuilder::getWeights() {
   if (library.hasExternalWeights)
     return ConstantPointerNull::get(builder.getPtrTy());
   return new GlobalVariable(module, builder.getInt8Ty(), /*isConstant=*/true,
-                            GlobalValue::ExternalLinkage, nullptr, library.getSymbol("weights"));
+                            GlobalValue::ExternalLinkage, nullptr,
+                            library.getSymbol("weights"));
 }
 
 void InterfaceBuilder::addProgram(const StringMap<Function *> &kernels) {
@@ -68,7 +70,8 @@ void InterfaceBuilder::addProgram(const StringMap<Function *> &kernels) {
   SmallVector<Constant *> steps, bindings, sizes;
   for (const Program::Step &step : program.steps) {
     Constant *kernel = kernels.lookup(step.kernel);
-    steps.append({kernel ? kernel : number(0), number(step.kind), number(step.firstBinding)});
+    steps.append({kernel ? kernel : number(0), number(step.kind),
+                  number(step.firstBinding)});
   }
   for (runtime::Binding binding : program.bindings)
     bindings.append({number(binding.space), number(binding.offset)});
@@ -76,58 +79,72 @@ void InterfaceBuilder::addProgram(const StringMap<Function *> &kernels) {
     sizes.append({number(symbol.getMin()), number(symbol.getMax())});
 
   Constant *table = addTable(
-      {number(library.machine.level), number(program.arenaBytes), number(program.scratchBytes),
-       number(program.weights.bytes), number(program.fixedStateBytes), number(program.growingStateBytes), number(program.weights.fingerprint), getWeights(),
-       builder.CreateGlobalString(library.signature.name + ".weights", "", 0, &module),
-       number(std::ssize(program.steps)), number(program.unitStepCount), addTable(steps), number(std::ssize(program.bindings)),
-       addTable(bindings), number(std::ssize(library.signature.symbols)), number(std::ssize(library.signature.lengths)), addTable(sizes), addGrow()});
+      {number(library.machine.level), number(program.arenaBytes),
+       number(program.scratchBytes), number(program.weights.bytes),
+       number(program.fixedStateBytes), number(program.growingStateBytes),
+       number(program.weights.fingerprint), getWeights(),
+       builder.CreateGlobalString(library.signature.name + ".weights", "", 0,
+                                  &module),
+       number(std::ssize(program.steps)), number(program.unitStepCount),
+       addTable(steps), number(std::ssize(program.bindings)),
+       addTable(bindings), number(std::ssize(library.signature.symbols)),
+       number(std::ssize(library.signature.lengths)), addTable(sizes),
+       addGrow()});
   GlobalVariable *declared = module.getNamedGlobal("kProgram");
   declared->replaceAllUsesWith(table);
   declared->eraseFromParent();
 }
 
-Function *InterfaceBuilder::begin(StringRef suffix, ArrayRef<Type *> parameters) {
-  Function *function =
-      Function::Create(FunctionType::get(builder.getInt32Ty(), parameters, false),
-                       GlobalValue::ExternalLinkage, kRuntimePrefix + suffix, module);
+Function *InterfaceBuilder::begin(StringRef suffix,
+                                  ArrayRef<Type *> parameters) {
+  Function *function = Function::Create(
+      FunctionType::get(builder.getInt32Ty(), parameters, false),
+      GlobalValue::ExternalLinkage, kRuntimePrefix + suffix, module);
   function->setDoesNotThrow();
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
   return function;
 }
 
 Value *InterfaceBuilder::pack(ArrayRef<Value *> values) {
-  Value *array = builder.CreateAlloca(ArrayType::get(builder.getInt64Ty(), values.size() + 1));
+  Value *array = builder.CreateAlloca(
+      ArrayType::get(builder.getInt64Ty(), values.size() + 1));
   for (auto [position, value] : enumerate(values))
-    builder.CreateStore(value, builder.CreateConstGEP1_64(builder.getInt64Ty(), array, position));
+    builder.CreateStore(value, builder.CreateConstGEP1_64(builder.getInt64Ty(),
+                                                          array, position));
   return array;
 }
 
 void InterfaceBuilder::addRun() {
   const nn::Signature &signature = library.signature;
-  SmallVector<Type *> parameters(1 + signature.inputs.size(), builder.getPtrTy());
+  SmallVector<Type *> parameters(1 + signature.inputs.size(),
+                                 builder.getPtrTy());
   parameters.append(signature.symbols.size(), builder.getInt64Ty());
   parameters.append(signature.outputs.size(), builder.getPtrTy());
   Function *run = begin("run", parameters);
   SmallVector<Value *> buffers, sizes;
   for (Argument &argument : drop_begin(run->args()))
     (argument.getType()->isPointerTy() ? buffers : sizes).push_back(&argument);
-  builder.CreateRet(builder.CreateCall(module.getFunction("pantile_run_packed"),
-                                       {run->getArg(0), pack(buffers), pack(sizes)}));
+  builder.CreateRet(
+      builder.CreateCall(module.getFunction("pantile_run_packed"),
+                         {run->getArg(0), pack(buffers), pack(sizes)}));
 }
 
-Value *InterfaceBuilder::evaluate(mlir::AffineExpr expr, ArrayRef<Value *> values) {
+Value *InterfaceBuilder::evaluate(mlir::AffineExpr expr,
+                                  ArrayRef<Value *> values) {
   if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expr))
     return number(constant.getValue());
   if (auto symbol = dyn_cast<mlir::AffineSymbolExpr>(expr))
     return values[symbol.getPosition()];
   auto binary = cast<mlir::AffineBinaryOpExpr>(expr);
-  Value *lhs = evaluate(binary.getLHS(), values), *rhs = evaluate(binary.getRHS(), values);
+  Value *lhs = evaluate(binary.getLHS(), values),
+        *rhs = evaluate(binary.getRHS(), values);
   if (expr.getKind() == mlir::AffineExprKind::Add)
     return builder.CreateAdd(lhs, rhs);
   if (expr.getKind() == mlir::AffineExprKind::Mul)
     return builder.CreateMul(lhs, rhs);
   // Sizes round down, where LLVM rounds towards zero.
-  Value *rest = builder.CreateSRem(builder.CreateAdd(builder.CreateSRem(lhs, rhs), rhs), rhs);
+  Value *rest = builder.CreateSRem(
+      builder.CreateAdd(builder.CreateSRem(lhs, rhs), rhs), rhs);
   if (expr.getKind() == mlir::AffineExprKind::Mod)
     return rest;
   return builder.CreateSDiv(builder.CreateSub(lhs, rest), rhs);
@@ -140,23 +157,30 @@ Value *InterfaceBuilder::evaluate(nn::Size size, Value *sizes) {
   for (nn::SymbolAttr symbol : size.getDynamic().getSymbols()) {
     uint64_t position = find(symbols, symbol) - symbols.begin();
     values.push_back(builder.CreateLoad(
-        builder.getInt64Ty(), builder.CreateConstGEP1_64(builder.getInt64Ty(), sizes, position)));
+        builder.getInt64Ty(),
+        builder.CreateConstGEP1_64(builder.getInt64Ty(), sizes, position)));
   }
   return evaluate(size.getDynamic().getExpr(), values);
 }
 
 Function *InterfaceBuilder::addGrow() {
-  Function *grow = Function::Create(FunctionType::get(builder.getVoidTy(), {builder.getPtrTy(), builder.getPtrTy()}, false), GlobalValue::InternalLinkage, "grow", module);
+  Function *grow = Function::Create(
+      FunctionType::get(builder.getVoidTy(),
+                        {builder.getPtrTy(), builder.getPtrTy()}, false),
+      GlobalValue::InternalLinkage, "grow", module);
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", grow));
   for (auto [index, length] : enumerate(library.signature.lengths))
-    builder.CreateStore(evaluate(length.second, grow->getArg(0)), builder.CreateConstGEP1_64(builder.getInt64Ty(), grow->getArg(1), index));
+    builder.CreateStore(evaluate(length.second, grow->getArg(0)),
+                        builder.CreateConstGEP1_64(builder.getInt64Ty(),
+                                                   grow->getArg(1), index));
   builder.CreateRetVoid();
   return grow;
 }
 
 void InterfaceBuilder::addOutputShape() {
   Function *packed =
-      begin("output_shape_packed", {builder.getInt32Ty(), builder.getPtrTy(), builder.getPtrTy()});
+      begin("output_shape_packed",
+            {builder.getInt32Ty(), builder.getPtrTy(), builder.getPtrTy()});
   Value *sizes = packed->getArg(1), *shape = packed->getArg(2);
   auto addReturn = [&](Value *status) {
     BasicBlock *block = BasicBlock::Create(module.getContext(), "", packed);
@@ -164,26 +188,31 @@ void InterfaceBuilder::addOutputShape() {
   };
   Value *status = builder.CreateCall(module.getFunction("checkSizes"), sizes);
   BasicBlock *choose = BasicBlock::Create(module.getContext(), "", packed);
-  builder.CreateCondBr(builder.CreateIsNull(status), choose, addReturn(status)->getParent());
+  builder.CreateCondBr(builder.CreateIsNull(status), choose,
+                       addReturn(status)->getParent());
   builder.SetInsertPoint(choose);
   SwitchInst *cases = builder.CreateSwitch(
-      builder.CreateSelect(builder.CreateIsNull(shape), builder.getInt32(-1), packed->getArg(0)),
+      builder.CreateSelect(builder.CreateIsNull(shape), builder.getInt32(-1),
+                           packed->getArg(0)),
       addReturn(builder.getInt32(runtime::kInvalidArgument))->getParent());
   for (auto [index, output] : enumerate(library.signature.outputs)) {
     builder.SetInsertPoint(addReturn(builder.getInt32(runtime::kOk)));
     cases->addCase(builder.getInt32(index), builder.GetInsertBlock());
     for (auto [dim, size] : enumerate(output.shape))
-      builder.CreateStore(evaluate(size, sizes),
-                          builder.CreateConstGEP1_64(builder.getInt64Ty(), shape, dim));
+      builder.CreateStore(
+          evaluate(size, sizes),
+          builder.CreateConstGEP1_64(builder.getInt64Ty(), shape, dim));
   }
 
   SmallVector<Type *> parameters = {builder.getInt32Ty()};
   parameters.append(library.signature.symbols.size(), builder.getInt64Ty());
   parameters.push_back(builder.getPtrTy());
-  auto arguments = to_vector_of<Value *>(make_pointer_range(begin("output_shape", parameters)->args()));
+  auto arguments = to_vector_of<Value *>(
+      make_pointer_range(begin("output_shape", parameters)->args()));
   builder.CreateRet(builder.CreateCall(
-      packed, {arguments.front(), pack(ArrayRef(arguments).drop_front().drop_back()),
-               arguments.back()}));
+      packed,
+      {arguments.front(), pack(ArrayRef(arguments).drop_front().drop_back()),
+       arguments.back()}));
 }
 
 Error cpu::addInterface(Module &module, const Library &library) {
@@ -197,7 +226,9 @@ Error cpu::addInterface(Module &module, const Library &library) {
   }
   module.getFunction("claim.task")->setName("claimTask");
   Expected<std::unique_ptr<Module>> runtime = parseBitcodeFile(
-      MemoryBufferRef(StringRef(kPantileRuntime, kPantileRuntimeBytes), "runtime"), module.getContext());
+      MemoryBufferRef(StringRef(kPantileRuntime, kPantileRuntimeBytes),
+                      "runtime"),
+      module.getContext());
   if (!runtime)
     return runtime.takeError();
   (*runtime)->setTargetTriple(module.getTargetTriple());
@@ -212,7 +243,8 @@ Error cpu::addInterface(Module &module, const Library &library) {
     if (global.isDeclaration())
       continue;
     global.setComdat(nullptr);
-    if (!global.getName().starts_with(kRuntimePrefix) && !global.hasLocalLinkage())
+    if (!global.getName().starts_with(kRuntimePrefix) &&
+        !global.hasLocalLinkage())
       global.setLinkage(GlobalValue::InternalLinkage);
   }
   for (Function &function : module) {
@@ -222,7 +254,9 @@ Error cpu::addInterface(Module &module, const Library &library) {
     std::string name = library.getSymbol(suffix);
     function.setName(name);
     if (function.getName() != name)
-      return createStringError("the library cannot define '" + name + "', which belongs to libc; choose another name with --name");
+      return createStringError(
+          "the library cannot define '" + name +
+          "', which belongs to libc; choose another name with --name");
   }
   return Error::success();
 }

@@ -12,9 +12,9 @@
 
 namespace pantile::cpu {
 
-/// Links the runtime into `module`, which holds the kernels, and adds the tables
-/// and the functions whose arguments depend on the model. Only the C interface
-/// stays global.
+/// Links the runtime into `module`, which holds the kernels, and adds the
+/// tables and the functions whose arguments depend on the model. Only the C
+/// interface stays global.
 llvm::Error addInterface(llvm::Module &module, const Library &library);
 
 } // namespace pantile::cpu

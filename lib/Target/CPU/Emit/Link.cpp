@@ -1,7 +1,7 @@
 //===- Link.cpp - The files of a library ----------------------------------===//
 //
-// Weights never pass through LLVM, which would hold several copies of them. They
-// are written as an object file of their own.
+// Weights never pass through LLVM, which would hold several copies of them.
+// They are written as an object file of their own.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,9 +23,10 @@ static void writeBytes(raw_ostream &stream, const Struct &value) {
   stream.write(reinterpret_cast<const char *>(&value), sizeof(value));
 }
 
-/// Writes an ELF object in which the hidden `symbol` holds `data`. The section is
-/// a large one, which linkers keep out of the way of 32-bit offsets.
-static void writeDataObject(raw_ostream &stream, StringRef symbol, ArrayRef<char> data) {
+/// Writes an ELF object in which the hidden `symbol` holds `data`. The section
+/// is a large one, which linkers keep out of the way of 32-bit offsets.
+static void writeDataObject(raw_ostream &stream, StringRef symbol,
+                            ArrayRef<char> data) {
   using namespace ELF;
   constexpr uint64_t kPage = 4096;
   std::string names(1, '\0');
@@ -38,17 +39,40 @@ static void writeDataObject(raw_ostream &stream, StringRef symbol, ArrayRef<char
     Elf64_Shdr sections[5];
     Elf64_Sym symbols[2];
   } file{};
-  file.symbols[1] = {addName(symbol), STB_GLOBAL << 4 | STT_OBJECT, STV_HIDDEN, 1, 0, data.size()};
-  file.sections[1] = {addName(".lrodata"), SHT_PROGBITS, SHF_ALLOC | SHF_X86_64_LARGE,
-                      0, 0, data.size(), 0, 0, kPage, 0};
+  file.symbols[1] = {
+      addName(symbol), STB_GLOBAL << 4 | STT_OBJECT, STV_HIDDEN, 1, 0,
+      data.size()};
+  file.sections[1] = {addName(".lrodata"),
+                      SHT_PROGBITS,
+                      SHF_ALLOC | SHF_X86_64_LARGE,
+                      0,
+                      0,
+                      data.size(),
+                      0,
+                      0,
+                      kPage,
+                      0};
   file.sections[2] = {addName(".note.GNU-stack"), SHT_PROGBITS};
-  file.sections[3] = {addName(".symtab"), SHT_SYMTAB, 0, 0, offsetof(decltype(file), symbols),
-                      sizeof(file.symbols), 4, 1, 8, sizeof(Elf64_Sym)};
-  file.sections[4] = {addName(".strtab"), SHT_STRTAB, 0, 0, sizeof(file), names.size()};
+  file.sections[3] = {
+      addName(".symtab"),   SHT_SYMTAB, 0, 0, offsetof(decltype(file), symbols),
+      sizeof(file.symbols), 4,          1, 8, sizeof(Elf64_Sym)};
+  file.sections[4] = {addName(".strtab"), SHT_STRTAB,  0, 0,
+                      sizeof(file),       names.size()};
   file.sections[1].sh_offset = alignTo(sizeof(file) + names.size(), kPage);
   file.header = {{0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                 ET_REL, EM_X86_64, EV_CURRENT, 0, 0, sizeof(Elf64_Ehdr), 0,
-                 sizeof(Elf64_Ehdr), 0, 0, sizeof(Elf64_Shdr), std::size(file.sections), 4};
+                 ET_REL,
+                 EM_X86_64,
+                 EV_CURRENT,
+                 0,
+                 0,
+                 sizeof(Elf64_Ehdr),
+                 0,
+                 sizeof(Elf64_Ehdr),
+                 0,
+                 0,
+                 sizeof(Elf64_Shdr),
+                 std::size(file.sections),
+                 4};
   writeBytes(stream, file);
   stream << names;
   stream.write_zeros(file.sections[1].sh_offset - sizeof(file) - names.size());
@@ -57,8 +81,9 @@ static void writeDataObject(raw_ostream &stream, StringRef symbol, ArrayRef<char
 
 static Error linkShared(const std::string &output, const std::string &name,
                         ArrayRef<std::string> inputs) {
-  SmallVector<const char *> arguments = {"ld.lld", "-shared", "-Bsymbolic", "--threads=1",
-                                         "-soname", name.c_str(), "-o", output.c_str()};
+  SmallVector<const char *> arguments = {
+      "ld.lld",  "-shared",    "-Bsymbolic", "--threads=1",
+      "-soname", name.c_str(), "-o",         output.c_str()};
   for (const std::string &input : inputs)
     arguments.push_back(input.c_str());
   // lld keeps its state in globals.
@@ -66,15 +91,19 @@ static Error linkShared(const std::string &output, const std::string &name,
   std::scoped_lock lock(mutex);
   std::string messages;
   raw_string_ostream stream(messages);
-  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
-    return createStringError("cannot link '" + name + "': " + StringRef(messages).trim());
+  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}})
+          .retCode != 0)
+    return createStringError("cannot link '" + name +
+                             "': " + StringRef(messages).trim());
   return Error::success();
 }
 
-static Error writeArchive(OutputDirectory &directory, StringRef name, ArrayRef<std::string> objects) {
+static Error writeArchive(OutputDirectory &directory, StringRef name,
+                          ArrayRef<std::string> objects) {
   std::vector<NewArchiveMember> members;
   for (const std::string &object : objects) {
-    Expected<NewArchiveMember> member = NewArchiveMember::getFile(object, /*Deterministic=*/true);
+    Expected<NewArchiveMember> member =
+        NewArchiveMember::getFile(object, /*Deterministic=*/true);
     if (!member)
       return member.takeError();
     member->MemberName = sys::path::filename(object);
@@ -82,15 +111,16 @@ static Error writeArchive(OutputDirectory &directory, StringRef name, ArrayRef<s
   }
   Error archived = Error::success();
   Error written = directory.write(name, [&](raw_ostream &stream) {
-    archived = joinErrors(std::move(archived),
-                          writeArchiveToStream(stream, members, SymtabWritingMode::NormalSymtab,
-                                               object::Archive::K_GNU, true, false));
+    archived = joinErrors(
+        std::move(archived),
+        writeArchiveToStream(stream, members, SymtabWritingMode::NormalSymtab,
+                             object::Archive::K_GNU, true, false));
   });
   return joinErrors(std::move(archived), std::move(written));
 }
 
-Error cpu::writeLibrary(OutputDirectory &directory, const Library &library, StringRef object,
-                        Tensor weights) {
+Error cpu::writeLibrary(OutputDirectory &directory, const Library &library,
+                        StringRef object, Tensor weights) {
   const std::string &name = library.signature.name;
   if (Error error = directory.write(name + ".h", generateHeader(library)))
     return error;
@@ -99,29 +129,36 @@ Error cpu::writeLibrary(OutputDirectory &directory, const Library &library, Stri
   std::string shared = directory.stage("lib" + name + ".so");
   std::string folder = sys::path::parent_path(shared).str() + "/";
   SmallVector<std::string> objects = {folder + name + ".o"};
-  if (Error error = writeFileAtomically(objects[0], [&](raw_ostream &stream) { stream << object; }))
+  if (Error error = writeFileAtomically(
+          objects[0], [&](raw_ostream &stream) { stream << object; }))
     return error;
   auto writeWeights = [&](raw_ostream &stream) {
     if (!library.hasExternalWeights)
-      return writeDataObject(stream, library.getSymbol("weights"), weights.getBytes());
-    writeBytes(stream, runtime::WeightsHeader{.fingerprint = library.program.weights.fingerprint,
-                                              .weightBytes = library.program.weights.bytes});
-    stream.write_zeros(runtime::kWeightsOffset - sizeof(runtime::WeightsHeader));
+      return writeDataObject(stream, library.getSymbol("weights"),
+                             weights.getBytes());
+    writeBytes(stream, runtime::WeightsHeader{
+                           .fingerprint = library.program.weights.fingerprint,
+                           .weightBytes = library.program.weights.bytes});
+    stream.write_zeros(runtime::kWeightsOffset -
+                       sizeof(runtime::WeightsHeader));
     stream << toStringRef(weights.getBytes());
   };
   if (Error error = library.hasExternalWeights
                         ? directory.write(name + ".weights", writeWeights)
-                        : writeFileAtomically(objects.emplace_back(folder + name + ".weights.o"),
+                        : writeFileAtomically(objects.emplace_back(
+                                                  folder + name + ".weights.o"),
                                               writeWeights))
     return error;
   weights = Tensor();
   if (Error error = writeArchive(directory, "lib" + name + ".a", objects))
     return error;
 
-  // An empty stand-in records the need for libc, with no sysroot to link against.
+  // An empty stand-in records the need for libc, with no sysroot to link
+  // against.
   std::string empty = folder + "empty.part", libc = folder + "libc.part";
-  if (Error error = writeFileAtomically(
-          empty, [](raw_ostream &stream) { writeDataObject(stream, "empty", {}); }))
+  if (Error error = writeFileAtomically(empty, [](raw_ostream &stream) {
+        writeDataObject(stream, "empty", {});
+      }))
     return error;
   if (Error error = linkShared(libc, "libc.so.6", empty))
     return error;

@@ -17,17 +17,21 @@ using namespace pantile::cpu;
 using namespace pantile::kernel;
 
 /// Each buffer starts on a cache line.
-static int64_t align(int64_t bytes) { return llvm::divideCeilSigned(bytes, 64) * 64; }
+static int64_t align(int64_t bytes) {
+  return llvm::divideCeilSigned(bytes, 64) * 64;
+}
 
 WeightLayout WeightLayout::get(Operation *prepare) {
   WeightLayout layout;
-  for (Value weight : cast<func::FuncOp>(prepare).front().back().getOperands()) {
+  for (Value weight :
+       cast<func::FuncOp>(prepare).front().back().getOperands()) {
     layout.offsets.push_back(layout.bytes);
     layout.bytes += getLayout(weight).getExtent(nn::getShape(weight)) *
                     nn::getElementBytes(getElementTypeOrSelf(weight));
     layout.bytes = align(layout.bytes);
   }
-  // Two files hold the same things in the same places if the same ops made them.
+  // Two files hold the same things in the same places if the same ops made
+  // them.
   std::string text;
   llvm::raw_string_ostream stream(text);
   for (Operation &op : cast<func::FuncOp>(prepare).front()) {
@@ -53,9 +57,10 @@ static SmallVector<std::string> getLayers(Location location) {
   return {paths.begin(), paths.end()};
 }
 
-/// Gives each argument of `model` its place. Every variant of a model has the same
-/// inputs, outputs and states, and so gets the same places.
-static DenseMap<Value, runtime::Binding> placeArguments(func::FuncOp model, Program &program) {
+/// Gives each argument of `model` its place. Every variant of a model has the
+/// same inputs, outputs and states, and so gets the same places.
+static DenseMap<Value, runtime::Binding> placeArguments(func::FuncOp model,
+                                                        Program &program) {
   auto getNumber = [&](BlockArgument argument, StringRef name) {
     return model.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), name);
   };
@@ -71,33 +76,41 @@ static DenseMap<Value, runtime::Binding> placeArguments(func::FuncOp model, Prog
   for (BlockArgument argument : model.getArguments()) {
     IntegerAttr state = getNumber(argument, nn::kStateAttr);
     if (IntegerAttr prepared = getNumber(argument, kPreparedAttr)) {
-      places[argument] = {runtime::kWeights, program.weights.offsets[prepared.getInt()]};
+      places[argument] = {runtime::kWeights,
+                          program.weights.offsets[prepared.getInt()]};
     } else if (!state) {
       places[argument] = {space++, 0};
     } else if (getNumber(argument, kResultAttr)) {
       places[argument] = {runtime::kNewState, stateOffsets[state]};
     } else {
       bool isFixed = fixed.contains(state);
-      int64_t &bytes = isFixed ? program.fixedStateBytes : program.growingStateBytes;
-      places[argument] = {isFixed ? runtime::kOldState : runtime::kGrowingState, stateOffsets[state] = bytes};
+      int64_t &bytes =
+          isFixed ? program.fixedStateBytes : program.growingStateBytes;
+      places[argument] = {isFixed ? runtime::kOldState : runtime::kGrowingState,
+                          stateOffsets[state] = bytes};
       auto type = cast<MemRefType>(argument.getType());
-      bytes = align(bytes + type.getNumElements() * nn::getElementBytes(type.getElementType()));
+      bytes = align(bytes + type.getNumElements() *
+                                nn::getElementBytes(type.getElementType()));
     }
   }
   return places;
 }
 
-static void addSteps(func::FuncOp model, const DenseSet<StringRef> &parallel, Program &program) {
+static void addSteps(func::FuncOp model, const DenseSet<StringRef> &parallel,
+                     Program &program) {
   DenseMap<Value, runtime::Binding> places = placeArguments(model, program);
   for (Operation &op : model.front()) {
     if (auto view = dyn_cast<memref::ViewOp>(op))
-      places[view] = {runtime::kArena, *getConstantIntValue(view.getByteShift())};
+      places[view] = {runtime::kArena,
+                      *getConstantIntValue(view.getByteShift())};
     if (!isa<func::CallOp, kernel::CheckOp>(op))
       continue;
-    Program::Step step{"", runtime::kCheck, std::ssize(program.bindings), getLayers(op.getLoc())};
+    Program::Step step{"", runtime::kCheck, std::ssize(program.bindings),
+                       getLayers(op.getLoc())};
     if (auto call = dyn_cast<func::CallOp>(op)) {
       step.kernel = call.getCallee();
-      step.kind = parallel.contains(step.kernel) ? runtime::kParallel : runtime::kSerial;
+      step.kind = parallel.contains(step.kernel) ? runtime::kParallel
+                                                 : runtime::kSerial;
     }
     program.steps.push_back(std::move(step));
     for (Value buffer : op.getOperands())
@@ -110,11 +123,13 @@ Program Program::get(ModuleOp module, const WeightLayout &weights) {
   SmallVector<func::FuncOp> models;
   DenseSet<StringRef> parallel;
   for (auto function : module.getOps<func::FuncOp>()) {
-    int64_t &bytes = function.isPublic() ? program.arenaBytes : program.scratchBytes;
+    int64_t &bytes =
+        function.isPublic() ? program.arenaBytes : program.scratchBytes;
     bytes = std::max(bytes, getArenaBytes(function));
     if (function.isPublic())
       models.push_back(function);
-    if (function.walk([](NextTaskOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    if (function.walk([](NextTaskOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
       parallel.insert(function.getName());
   }
   addSteps(models.front(), parallel, program);

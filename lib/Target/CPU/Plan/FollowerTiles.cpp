@@ -17,8 +17,7 @@ using namespace pantile::kernel;
 static std::optional<int64_t> findTransposedLoop(Operation *op,
                                                  const nn::LoopNest &nest,
                                                  const RegisterTile &tile) {
-  if (!isa<nn::CopyOp>(op) || tile.lanes < 4 ||
-      nn::getSplat(op->getOperand(0)))
+  if (!isa<nn::CopyOp>(op) || tile.lanes < 4 || nn::getSplat(op->getOperand(0)))
     return std::nullopt;
   OpOperand &input = op->getOpOperand(0);
   int64_t loop = getInnermostLoop(nest, input);
@@ -39,8 +38,9 @@ RegisterTile cpu::chooseFollowerTile(nn::LoopNestOpInterface op,
   if (nest.hasReduction() && op->getNumOperands() > 0 &&
       !nn::getSplat(op->getOperand(0))) {
     int64_t loop = getInnermostLoop(nest, op->getOpOperand(0));
-    if (loop >= 0 && (!nest.isReduction(loop) ||
-                      getElementTypeOrSelf(result).getIntOrFloatBitWidth() >= 32))
+    if (loop >= 0 &&
+        (!nest.isReduction(loop) ||
+         getElementTypeOrSelf(result).getIntOrFloatBitWidth() >= 32))
       tile.vector = loop;
   }
   if (tile.vector >= 0)

@@ -31,9 +31,11 @@ static bool hasShapedLoops(Operation *op) {
 /// Whether `use` takes each element once, in the vectors that it comes in.
 static bool isEpilogueUse(OpOperand &use) {
   Operation *user = use.getOwner(), *producer = use.get().getDefiningOp();
-  return isa<nn::MapOp, nn::CastOp, nn::CopyOp>(user) && !hasShapedLoops(user) &&
+  return isa<nn::MapOp, nn::CastOp, nn::CopyOp>(user) &&
+         !hasShapedLoops(user) &&
          nn::getShape(use.get()) == nn::getShape(user->getResult(0)) &&
-         kRegisters.get(user).getVector() == kRegisters.get(producer).getVector();
+         kRegisters.get(user).getVector() ==
+             kRegisters.get(producer).getVector();
 }
 
 namespace {
@@ -78,7 +80,8 @@ std::optional<size_t> Grouper::getConsumer(Operation *op) const {
   std::optional<size_t> consumer;
   for (Operation *user : op->getUsers()) {
     auto found = groupOf.find(user);
-    if (found == groupOf.end() || consumer.value_or(found->second) != found->second)
+    if (found == groupOf.end() ||
+        consumer.value_or(found->second) != found->second)
       return std::nullopt;
     consumer = found->second;
   }
@@ -95,9 +98,11 @@ void Grouper::joinEpilogues() {
       bool isEpilogue = llvm::all_of(op.getUses(), isEpilogueUse) &&
                         ops.size() < kMostOps && getFuseRequest(&op) != 0 &&
                         !((reduces(&op) || hasShapedLoops(&op)) &&
-                          llvm::any_of(ops, [](Operation *other) {
-                            return reduces(other) || hasShapedLoops(other);
-                          }));
+                          llvm::any_of(
+                              ops,
+                              [](Operation *other) {
+                                return reduces(other) || hasShapedLoops(other);
+                              }));
       // Winograd's products never leave the cache.
       if (!isEpilogue && !isa<WinogradOutputOp>(*op.user_begin()))
         consumer.reset();
@@ -118,10 +123,12 @@ TaskPlan Grouper::getPlan(ArrayRef<Operation *> ops) {
                            op->getAttrDictionary().getAsOpaquePointer(),
                            op->getResult(0).getType().getAsOpaquePointer()});
     for (Value operand : op->getOperands()) {
-      ptrdiff_t producer = llvm::find(ops, operand.getDefiningOp()) - ops.begin();
+      ptrdiff_t producer =
+          llvm::find(ops, operand.getDefiningOp()) - ops.begin();
       key.insert(key.end(),
                  {operand.getType().getAsOpaquePointer(),
-                  Builder(op).getIndexAttr(isa<BlockArgument>(operand) ? -1 : producer)
+                  Builder(op)
+                      .getIndexAttr(isa<BlockArgument>(operand) ? -1 : producer)
                       .getAsOpaquePointer()});
     }
   }
@@ -131,11 +138,12 @@ TaskPlan Grouper::getPlan(ArrayRef<Operation *> ops) {
   return entry->second;
 }
 
-SmallVector<Operation *> Grouper::getUnion(size_t producer, size_t consumer) const {
+SmallVector<Operation *> Grouper::getUnion(size_t producer,
+                                           size_t consumer) const {
   SmallVector<Operation *> ops;
-  std::ranges::merge(groups[producer].ops, groups[consumer].ops,
-                     std::back_inserter(ops),
-                     [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  std::ranges::merge(
+      groups[producer].ops, groups[consumer].ops, std::back_inserter(ops),
+      [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
   return ops;
 }
 
@@ -154,12 +162,14 @@ LogicalResult Grouper::propose(size_t producer) {
       user = *user->user_begin();
     if (getFuseRequest(user) == 0 && !isa<WinogradInputOp>(root))
       return success();
-    if (getFuseRequest(user) == 1 || (isa<WinogradInputOp>(root) && hasShapedLoops(user)))
+    if (getFuseRequest(user) == 1 ||
+        (isa<WinogradInputOp>(root) && hasShapedLoops(user)))
       asker = user;
   }
-  auto contractions = static_cast<size_t>(llvm::count_if(ops, [](Operation *op) {
-    return op->getNumOperands() > 1 && reduces(op);
-  }));
+  auto contractions =
+      static_cast<size_t>(llvm::count_if(ops, [](Operation *op) {
+        return op->getNumOperands() > 1 && reduces(op);
+      }));
   if (!asker && (ops.size() > kMostOps || contractions > kMostContractions ||
                  llvm::any_of(ops, hasShapedLoops)))
     return success();
@@ -167,9 +177,11 @@ LogicalResult Grouper::propose(size_t producer) {
   double cycles = getPlan(ops).cycles;
   if (asker && std::isinf(cycles))
     return emitError(kRequest.get(asker).getSource())
-           << "'" << nn::getPath(root) << "' cannot be computed inside the tiles of '"
-           << nn::getPath(asker) << "'";
-  double gain = groups[producer].plan.cycles + groups[*consumer].plan.cycles - cycles;
+           << "'" << nn::getPath(root)
+           << "' cannot be computed inside the tiles of '" << nn::getPath(asker)
+           << "'";
+  double gain =
+      groups[producer].plan.cycles + groups[*consumer].plan.cycles - cycles;
   if (asker || gain > 0)
     merges.push({asker ? HUGE_VAL : gain, producer, *consumer,
                  groups[producer].ops.size(), groups[*consumer].ops.size()});
@@ -183,7 +195,8 @@ LogicalResult Grouper::mergeByCost() {
   while (!merges.empty()) {
     Merge merge = merges.top();
     merges.pop();
-    Group &producer = groups[merge.producer], &consumer = groups[merge.consumer];
+    Group &producer = groups[merge.producer],
+          &consumer = groups[merge.consumer];
     if (producer.ops.size() != merge.producerSize ||
         consumer.ops.size() != merge.consumerSize)
       continue;
@@ -196,7 +209,8 @@ LogicalResult Grouper::mergeByCost() {
     changed.insert(merge.consumer);
     for (Operation *op : consumer.ops)
       for (Value operand : op->getOperands())
-        if (auto found = groupOf.find(operand.getDefiningOp()); found != groupOf.end())
+        if (auto found = groupOf.find(operand.getDefiningOp());
+            found != groupOf.end())
           changed.insert(found->second);
     for (size_t group : changed)
       if (failed(propose(group)))

@@ -38,34 +38,42 @@ KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
     nn::LoopNest nest = cast<nn::LoopNestOpInterface>(op).getLoopNest();
     RegisterTile tile = RegisterTile::get(kRegisters.get(op));
     bool hasScratch = op != ops.back() && !staysInRegisters(op);
-    Node node{NestCost(op, nest, tile), nest.getBounds(),
-              SmallVector<int64_t>(nest.loops.size(), 1), nest.rank, {},
+    Node node{NestCost(op, nest, tile),
+              nest.getBounds(),
+              SmallVector<int64_t>(nest.loops.size(), 1),
+              nest.rank,
+              {},
               hasScratch ? getElementBytes(op->getResult(0)) : 0};
     if (tile.vector >= 0)
       node.granules[tile.vector] = tile.block > 0 ? tile.block : 1;
 
-    for (auto [operand, access] : llvm::zip(op->getOpOperands(), nest.accesses)) {
+    for (auto [operand, access] :
+         llvm::zip(op->getOpOperands(), nest.accesses)) {
       if (isInlinedConstant(nest, operand))
         continue;
       Value value = operand.get();
       Input input{.shape = nn::getMaxShape(nn::getShape(value)),
                   .padBefore = access.padBefore,
                   .elementBytes = getElementBytes(value)};
-      if (const auto *found = llvm::find(ops, value.getDefiningOp()); found != ops.end())
+      if (const auto *found = llvm::find(ops, value.getDefiningOp());
+          found != ops.end())
         input.producer = static_cast<int>(found - ops.begin());
       auto argument = dyn_cast<BlockArgument>(value);
-      input.isWeight = argument && op->getParentOfType<func::FuncOp>().getArgAttr(
-                                       argument.getArgNumber(), kPreparedAttr);
+      input.isWeight =
+          argument && op->getParentOfType<func::FuncOp>().getArgAttr(
+                          argument.getArgNumber(), kPreparedAttr);
       // An activation shares the cache with the one that is being written.
       input.bandwidth = machine.getBandwidth(
-          input.isWeight ? weightBytes
-                         : 2 * static_cast<double>(nn::getMaxBytes(value.getType())));
+          input.isWeight
+              ? weightBytes
+              : 2 * static_cast<double>(nn::getMaxBytes(value.getType())));
       if (isSliceable(nest, operand))
         for (AffineExpr index : access.map.getResults())
           input.indices.push_back(*getLinearIndex(index));
       for (const LinearIndex &index : input.indices)
         for (Term term : index.terms)
-          node.granules[term.loop] = std::lcm(node.granules[term.loop], term.divisor);
+          node.granules[term.loop] =
+              std::lcm(node.granules[term.loop], term.divisor);
       node.inputs.push_back(std::move(input));
     }
     nodes.push_back(std::move(node));
@@ -87,8 +95,8 @@ KernelCost::Box KernelCost::getBox(const Node &node, const Input &input) {
     for (Term term : index.terms) {
       const Range &loop = node.loops[term.loop];
       slice.size += (loop.size - 1) / term.divisor * term.factor;
-      slice.alignment =
-          std::gcd(slice.alignment, loop.alignment / term.divisor * term.factor);
+      slice.alignment = std::gcd(slice.alignment,
+                                 loop.alignment / term.divisor * term.factor);
       slice.moves |= loop.moves;
       slice.identity = slice.identity * 31 + loop.identity * term.factor +
                        (term.divisor - 1) * 7919;
@@ -152,7 +160,8 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
   SmallVector<Stream> streams;
   SmallVector<double> scratch, copied;
   for (auto [number, node] : llvm::enumerate(nodes)) {
-    auto [elements, moves] = getVolume(ArrayRef(node.loops).take_front(node.rank));
+    auto [elements, moves] =
+        getVolume(ArrayRef(node.loops).take_front(node.rank));
     scratch.push_back(elements * static_cast<double>(node.scratchBytes));
     copied.push_back(0);
     for (const Input &input : node.inputs) {
@@ -176,7 +185,8 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
     double whole = static_cast<double>(resultElementBytes) *
                    static_cast<double>(llvm::product_of(
                        ArrayRef(node.bounds).take_front(node.rank)));
-    streams.push_back({number, elements * static_cast<double>(resultElementBytes),
+    streams.push_back({number,
+                       elements * static_cast<double>(resultElementBytes),
                        whole, machine.getBandwidth(2 * whole) / 1.5, moves});
   }
 
@@ -209,7 +219,8 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
     for (int64_t dim : order.take_front(depth))
       runs *= getTrips(dim);
 
-    double memory = runs * 2 * spilled * scratch[number] / Machine::kL3Bandwidth;
+    double memory =
+        runs * 2 * spilled * scratch[number] / Machine::kL3Bandwidth;
     for (const Stream &stream : streams) {
       if (stream.node != number)
         continue;
@@ -217,24 +228,30 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
       double passes = 1;
       for (auto [level, dim] : llvm::enumerate(order.take_front(depth)))
         if (!(stream.moves >> dim & 1))
-          passes *= 1 + (std::ceil(getTrips(dim)) - 1) * getMissRate(touched[level + 1]);
-      memory += first / stream.bandwidth +
-                (passes - 1) * first /
-                    std::min(Machine::kL3Bandwidth, machine.getBandwidth(first));
+          passes *= 1 + (std::ceil(getTrips(dim)) - 1) *
+                            getMissRate(touched[level + 1]);
+      memory +=
+          first / stream.bandwidth +
+          (passes - 1) * first /
+              std::min(Machine::kL3Bandwidth, machine.getBandwidth(first));
     }
-    auto loopSizes = llvm::map_to_vector(node.loops, [](Range r) { return r.size; });
+    auto loopSizes =
+        llvm::map_to_vector(node.loops, [](Range r) { return r.size; });
     // Each block of a contraction's vectors reads the other operand again.
-    int64_t vector = node.cost.getTile().vector, block = node.cost.getTile().block;
+    int64_t vector = node.cost.getTile().vector,
+            block = node.cost.getTile().block;
     for (const Input &input : node.inputs) {
       if (block == 0 || input.isWeight || node.rank == node.bounds.size())
         continue;
       double bytes = getVolume(getBox(node, input)).first *
                      static_cast<double>(input.elementBytes);
-      memory += runs * static_cast<double>((loopSizes[vector] - 1) / block) * bytes *
-                getMissRate(bytes + 0.2 * capacity) / Machine::kL3Bandwidth;
+      memory += runs * static_cast<double>((loopSizes[vector] - 1) / block) *
+                bytes * getMissRate(bytes + 0.2 * capacity) /
+                Machine::kL3Bandwidth;
     }
-    double arithmetic = node.cost.getCycles(loopSizes) + 20 +
-                        (scratch[number] + copied[number]) / (2 * Machine::kL2Bandwidth);
+    double arithmetic =
+        node.cost.getCycles(loopSizes) + 20 +
+        (scratch[number] + copied[number]) / (2 * Machine::kL2Bandwidth);
     double cycles = overlap(runs * arithmetic, memory);
     total += cycles;
     if (depth < order.size())
@@ -250,7 +267,8 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
   auto getTime = [&](double threads) {
     if (order.empty() || threads == 1)
       return total;
-    double share = std::min((std::ceil(wholeTasks / threads) + 0.1) / tasks, 1.0);
+    double share =
+        std::min((std::ceil(wholeTasks / threads) + 0.1) / tasks, 1.0);
     return share * total + (1 - share) * repeated + kForkCycles;
   };
   // One plan serves any number of threads. Few threads are the common case.
@@ -285,8 +303,10 @@ SmallVector<int64_t> KernelCost::getCandidates(int64_t dim) {
   llvm::SmallSetVector<int64_t, 16> sizes;
   sizes.insert(bound);
   int64_t granules = llvm::divideCeilSigned(bound, granule);
-  for (int64_t parts = 2; parts < 2 * granules; parts += std::max<int64_t>(parts / 4, 1))
-    sizes.insert(std::min(llvm::divideCeilSigned(granules, parts) * granule, bound));
+  for (int64_t parts = 2; parts < 2 * granules;
+       parts += std::max<int64_t>(parts / 4, 1))
+    sizes.insert(
+        std::min(llvm::divideCeilSigned(granules, parts) * granule, bound));
   return llvm::to_vector(sizes);
 }
 
@@ -322,7 +342,8 @@ TaskPlan KernelCost::findBestPlan() {
         order, [&](int64_t dim) { return candidates[dim].size() > 1; });
     for (size_t first : llvm::seq(cuttable.size())) {
       TaskPlan plan{{}, bounds};
-      for (size_t turn = first, idle = 0; idle < cuttable.size(); ++turn, ++idle) {
+      for (size_t turn = first, idle = 0; idle < cuttable.size();
+           ++turn, ++idle) {
         int64_t dim = cuttable[turn % cuttable.size()];
         TaskPlan trial = plan;
         for (int64_t size : candidates[dim]) {

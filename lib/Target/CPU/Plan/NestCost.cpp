@@ -55,7 +55,8 @@ RegistersAttr RegisterTile::toAttribute(MLIRContext *context) const {
 }
 
 double cpu::getTransformCycles(WinogradAttr form) {
-  return 1.5 + 0.25 * static_cast<double>(form.getPoints(0) + form.getPoints(1));
+  return 1.5 +
+         0.25 * static_cast<double>(form.getPoints(0) + form.getPoints(1));
 }
 
 static double countInstructions(Operation *op) {
@@ -95,7 +96,7 @@ static double countLoads(const nn::LoopNest &nest, OpOperand &operand,
       if (loads > 0 || span >= 2 * lanes)
         return gather;
       // A sliding window is not aligned, and so touches two cache lines.
-      loads = term.divisor % lanes == 0       ? 1
+      loads = term.divisor % lanes == 0        ? 1
               : term.factor * term.divisor > 1 ? 3
               : linear.terms.size() > 1        ? 2
                                                : 1;
@@ -119,21 +120,25 @@ NestCost::NestCost(Operation *op, const nn::LoopNest &nest, RegisterTile tile)
       continue;
     bool onLanes = tile.vector >= 0 && access.dependsOn(tile.vector);
     operands.push_back(
-        {llvm::any_of(tile.rows, [&](int64_t row) { return access.dependsOn(row); }),
-         onLanes, onLanes ? countLoads(nest, operand, tile.vector, tile.lanes) : 1});
+        {llvm::any_of(tile.rows,
+                      [&](int64_t row) { return access.dependsOn(row); }),
+         onLanes,
+         onLanes ? countLoads(nest, operand, tile.vector, tile.lanes) : 1});
   }
 }
 
 double NestCost::getStepCycles(int64_t height, int64_t vectors) const {
   double loads = 0, streamed = 0;
   for (const Operand &operand : operands) {
-    loads += operand.loads * static_cast<double>(
-                                 (operand.changesWithRows ? height : 1) *
+    loads += operand.loads *
+             static_cast<double>((operand.changesWithRows ? height : 1) *
                                  (operand.changesWithLanes ? vectors : 1));
     // A panel of weights is too large for L1.
-    bool isMatrix = tile.vector >= rank ? operand.changesWithRows : !operand.changesWithRows;
+    bool isMatrix = tile.vector >= rank ? operand.changesWithRows
+                                        : !operand.changesWithRows;
     if (operand.changesWithLanes && isMatrix)
-      streamed += static_cast<double>((operand.changesWithRows ? height : 1) * vectors * tile.lanes * sizeof(float));
+      streamed += static_cast<double>((operand.changesWithRows ? height : 1) *
+                                      vectors * tile.lanes * sizeof(float));
   }
   double arithmetic = instructions * static_cast<double>(height * vectors) /
                       Machine::kMultiplies;
@@ -164,8 +169,9 @@ double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
     double step = getStepCycles(height, width);
     if (!reduces)
       return step;
-    double finish = reducesLanes ? static_cast<double>(height)
-                                 : static_cast<double>(height * width) / Machine::kStores;
+    double finish =
+        reducesLanes ? static_cast<double>(height)
+                     : static_cast<double>(height * width) / Machine::kStores;
     return steps * std::max(step, Machine::kLatency) + 0.5 * finish +
            (reducesLanes ? 0 : 6);
   };
@@ -198,7 +204,8 @@ SmallVector<int64_t> cpu::chooseUnrolling(const nn::LoopNest &nest,
     nn::Size size = nest.loops[loop].size;
     if (!nest.isReduction(loop) || size == 1)
       continue;
-    if (loop == tile.vector || !size.isStatic() || size.getStatic() > kShortLoop ||
+    if (loop == tile.vector || !size.isStatic() ||
+        size.getStatic() > kShortLoop ||
         (instructions *= size.getStatic()) > kInstructions)
       break;
     unroll[loop] = size.getStatic();

@@ -28,7 +28,8 @@ public:
         filter(conv.getFilter().getType().getShape()) {}
 
   double getDirectCycles() const {
-    return getProductCycles(filter[2] * filter[3], result[0] * result[2] * result[3], 1);
+    return getProductCycles(filter[2] * filter[3],
+                            result[0] * result[2] * result[3], 1);
   }
   double getWinogradCycles(WinogradAttr form) const;
 
@@ -48,12 +49,15 @@ private:
 
 double ConvCost::getProductCycles(int64_t count, int64_t rows,
                                   double passes) const {
-  double vectors = static_cast<double>(count * filter[1]) * countVectors(filter[0]);
+  double vectors =
+      static_cast<double>(count * filter[1]) * countVectors(filter[0]);
   double bytes = vectors * static_cast<double>(machine.lanes * sizeof(float));
-  double arithmetic = vectors * static_cast<double>(rows) / Machine::kMultiplies;
-  return overlap(arithmetic,
-                 bytes / machine.getBandwidth(std::max(modelWeightBytes, bytes)) +
-                     (passes - 1) * bytes / machine.getBandwidth(bytes));
+  double arithmetic =
+      vectors * static_cast<double>(rows) / Machine::kMultiplies;
+  return overlap(
+      arithmetic,
+      bytes / machine.getBandwidth(std::max(modelWeightBytes, bytes)) +
+          (passes - 1) * bytes / machine.getBandwidth(bytes));
 }
 
 double ConvCost::getWinogradCycles(WinogradAttr form) const {
@@ -67,7 +71,8 @@ double ConvCost::getWinogradCycles(WinogradAttr form) const {
   double transformed = static_cast<double>(tiles * points) *
                        (countVectors(filter[0]) + countVectors(filter[1]));
   // Each short product also stores its result and restarts its loop.
-  double restarts = static_cast<double>(tiles * points) * countVectors(filter[0]);
+  double restarts =
+      static_cast<double>(tiles * points) * countVectors(filter[0]);
   return getProductCycles(points, tiles, passes) +
          transformed * getTransformCycles(form) + restarts;
 }
@@ -97,9 +102,9 @@ static WinogradAttr chooseForm(nn::ConvOp conv, const ConvCost &cost) {
     for (int64_t columns : llvm::seq<int64_t>(1, kLimit - taps[1])) {
       if (!allows(0, rows) || !allows(1, columns))
         continue;
-      auto form = WinogradAttr::get(context,
-                                    DenseI64ArrayAttr::get(context, {rows, columns}),
-                                    DenseI64ArrayAttr::get(context, taps));
+      auto form = WinogradAttr::get(
+          context, DenseI64ArrayAttr::get(context, {rows, columns}),
+          DenseI64ArrayAttr::get(context, taps));
       if (double cycles = cost.getWinogradCycles(form); cycles < least)
         std::tie(best, least) = std::pair(form, cycles);
     }
@@ -121,10 +126,18 @@ struct PlanAlgorithmsPass final
     for (auto conv : getOperation().getOps<nn::ConvOp>()) {
       RequestAttr request = kRequest.get(conv);
       bool isAsked = request && request.getWinograd() > 0;
-      if (admitsWinograd(conv) &&
+      bool isInaccurate = llvm::is_contained(inaccurate, nn::getPath(conv));
+      if (isAsked && isInaccurate) {
+        emitError(request.getSource())
+            << "with these weights, Winograd's algorithm is not accurate "
+               "enough for '"
+            << nn::getPath(conv) << "'";
+        return signalPassFailure();
+      }
+      if (admitsWinograd(conv) && !isInaccurate &&
           (isAsked || constness.isConstant(conv.getFilter())))
-        kToWinograd.set(conv,
-                        chooseForm(conv, ConvCost(conv, *machine, weightBytes)));
+        kToWinograd.set(
+            conv, chooseForm(conv, ConvCost(conv, *machine, weightBytes)));
     }
   }
 };

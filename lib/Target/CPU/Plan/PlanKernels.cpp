@@ -50,7 +50,8 @@ static LogicalResult checkCuts(Operation *op, ArrayRef<Cut> cuts) {
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isSliceable(nest, operand))
       continue;
-    for (AffineExpr index : nest.accesses[operand.getOperandNumber()].map.getResults()) {
+    for (AffineExpr index :
+         nest.accesses[operand.getOperandNumber()].map.getResults()) {
       LinearIndex linear = *getLinearIndex(index);
       for (Term term : linear.terms)
         for (Cut cut : cuts)
@@ -70,7 +71,8 @@ static LogicalResult applyRequest(Operation *op, const Group &group,
                                   const Machine &machine) {
   nn::LoopNest nest = getNest(op);
   RequestAttr request = kRequest.get(op);
-  ArrayRef<int64_t> tile = request.getTile() ? request.getTile() : ArrayRef<int64_t>();
+  ArrayRef<int64_t> tile =
+      request.getTile() ? request.getTile() : ArrayRef<int64_t>();
   if (isa<WinogradOutputOp>(op)) {
     if (request.getOrder() || request.getUnroll() ||
         llvm::sum_of(tile.drop_front(nest.rank)) > 0)
@@ -79,8 +81,11 @@ static LogicalResult applyRequest(Operation *op, const Group &group,
              << "' takes only tiles of batch, out_channel, row and col";
     tile = tile.take_front(nest.rank);
   }
-  if (isa<nn::AttentionOp>(op) && (request.getOrder() || request.getUnroll() || tile.back() > 0))
-    return emitError(request.getSource()) << "'" << nn::getPath(op) << "' takes only tiles of batch, head, query, value and key";
+  if (isa<nn::AttentionOp>(op) &&
+      (request.getOrder() || request.getUnroll() || tile.back() > 0))
+    return emitError(request.getSource())
+           << "'" << nn::getPath(op)
+           << "' takes only tiles of batch, head, query, value and key";
   auto order = llvm::to_vector(llvm::seq<int64_t>(nest.loops.size()));
   if (request.getOrder())
     for (int64_t loop : request.getOrder().asArrayRef()) {
@@ -92,13 +97,16 @@ static LogicalResult applyRequest(Operation *op, const Group &group,
   for (int64_t loop : order)
     if (loop < std::ssize(tile) && tile[loop] > 0)
       cuts.push_back({loop, tile[loop]});
-  size_t tasks = llvm::find_if(cuts, [&](Cut cut) { return nest.isReduction(cut.loop); }) -
-                 cuts.begin();
+  size_t tasks =
+      llvm::find_if(cuts, [&](Cut cut) { return nest.isReduction(cut.loop); }) -
+      cuts.begin();
   if (request.getOrder())
     for (int64_t loop : order)
       if (nest.loops[loop].size != 1)
         cuts.push_back(
-            {loop, request.getUnroll() ? std::max<int64_t>(request.getUnroll()[loop], 1) : 1});
+            {loop, request.getUnroll()
+                       ? std::max<int64_t>(request.getUnroll()[loop], 1)
+                       : 1});
   if (failed(checkCuts(op, cuts)))
     return failure();
 
@@ -126,7 +134,8 @@ static void blockReduction(Operation *op, const Machine &machine) {
   int64_t rows = 1;
   for (int64_t loop : tile.rows)
     rows *= sizes[loop];
-  int64_t panel = tile.block * llvm::product_of(ArrayRef(sizes).drop_front(nest.rank)) *
+  int64_t panel = tile.block *
+                  llvm::product_of(ArrayRef(sizes).drop_front(nest.rank)) *
                   static_cast<int64_t>(sizeof(float));
   // The next panel is being prefetched beside this one.
   int64_t parts = llvm::divideCeilSigned(panel, machine.l2 * 2 / 5);
@@ -135,27 +144,36 @@ static void blockReduction(Operation *op, const Machine &machine) {
   const int64_t *loop = llvm::find_if(tile.order, [&](int64_t candidate) {
     return nest.isReduction(candidate) && sizes[candidate] > 1;
   });
-  kTiles.set(op, getTiling(op, {{tile.vector, tile.block},
-                                {*loop, llvm::divideCeilSigned(sizes[*loop], parts)}}));
+  kTiles.set(
+      op,
+      getTiling(op, {{tile.vector, tile.block},
+                     {*loop, llvm::divideCeilSigned(sizes[*loop], parts)}}));
 }
 
 static LogicalResult record(const Group &group, const Machine &machine) {
   for (Operation *op : group.ops) {
     RequestAttr request = kRequest.get(op);
-    if (request && request.getFuse() == 1 && op == group.ops.front() && !isa<nn::CopyOp>(op))
-      return emitError(request.getSource()) << "'" << nn::getPath(op)
-             << "' has no producer to fuse: its inputs are arguments, views, or needed elsewhere";
+    if (request && request.getFuse() == 1 && op == group.ops.front() &&
+        !isa<nn::CopyOp>(op))
+      return emitError(request.getSource())
+             << "'" << nn::getPath(op)
+             << "' has no producer to fuse: its inputs are arguments, views, "
+                "or needed elsewhere";
   }
   Operation *root = group.ops.back(), *named = root;
   for (Operation *op : group.ops) {
-    if (RequestAttr request = kRequest.get(op); request && request.shapesLoops())
+    if (RequestAttr request = kRequest.get(op);
+        request && request.shapesLoops())
       return applyRequest(op, group, machine);
-    if (reduces(op) && nn::getShape(op->getResult(0)) == nn::getShape(root->getResult(0)))
+    if (reduces(op) &&
+        nn::getShape(op->getResult(0)) == nn::getShape(root->getResult(0)))
       named = op;
   }
-  kTasks.set(root, getTiling(named, llvm::map_to_vector(group.plan.order, [&](int64_t dim) {
-                               return Cut{dim, group.plan.sizes[dim]};
-                             })));
+  kTasks.set(
+      root,
+      getTiling(named, llvm::map_to_vector(group.plan.order, [&](int64_t dim) {
+                  return Cut{dim, group.plan.sizes[dim]};
+                })));
   for (Operation *op : group.ops)
     blockReduction(op, machine);
   return success();
@@ -173,7 +191,8 @@ struct PlanKernelsPass final : cpu::impl::PlanKernelsPassBase<PlanKernelsPass> {
     for (auto op : model.getOps<nn::LoopNestOpInterface>())
       if (!kRegisters.get(op) && !isa<nn::ConstantOp>(*op) &&
           nn::getMaxBytes(op->getResult(0).getType()) > 0)
-        kRegisters.set(op, chooseFollowerTile(op, *machine).toAttribute(&getContext()));
+        kRegisters.set(
+            op, chooseFollowerTile(op, *machine).toAttribute(&getContext()));
 
     FailureOr<std::vector<Group>> groups = formGroups(model, *machine);
     if (failed(groups))
@@ -182,7 +201,8 @@ struct PlanKernelsPass final : cpu::impl::PlanKernelsPassBase<PlanKernelsPass> {
       if (failed(record(group, *machine)))
         return signalPassFailure();
       for (Operation *op : group.ops)
-        kGroup.set(op, Builder(op).getI64IntegerAttr(static_cast<int64_t>(number)));
+        kGroup.set(op,
+                   Builder(op).getI64IntegerAttr(static_cast<int64_t>(number)));
     }
   }
 };

@@ -28,7 +28,8 @@ static int64_t guessInnermostDim(Value value, int depth = 16) {
     return registers.getVector();
   if (auto transpose = dyn_cast_if_present<nn::TransposeOp>(op)) {
     ArrayRef<int64_t> order = transpose.getPermutation();
-    return llvm::find(order, guessInnermostDim(transpose.getInput(), depth - 1)) -
+    return llvm::find(order,
+                      guessInnermostDim(transpose.getInput(), depth - 1)) -
            order.begin();
   }
   if (op && op->getNumOperands() > 0 && !isa<nn::ReshapeOp>(op)) {
@@ -89,7 +90,8 @@ ContractionPlanner::ContractionPlanner(nn::LoopNestOpInterface op,
   }
 }
 
-bool ContractionPlanner::isVectorOperand(unsigned operand, int64_t vector) const {
+bool ContractionPlanner::isVectorOperand(unsigned operand,
+                                         int64_t vector) const {
   const nn::Access &access = nest.accesses[operand];
   if (vector < 0 || !access.dependsOn(vector) ||
       isInlinedConstant(nest, op->getOpOperand(operand)))
@@ -112,8 +114,9 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
   RegisterTile tile{.vector = vector,
                     .lanes = vector < 0 ? 1 : getLanes(machine, sizes[vector])};
   auto operands = llvm::seq(op->getNumOperands());
-  auto vectorOperands = llvm::filter_to_vector(
-      operands, [&](unsigned operand) { return isVectorOperand(operand, vector); });
+  auto vectorOperands = llvm::filter_to_vector(operands, [&](unsigned operand) {
+    return isVectorOperand(operand, vector);
+  });
   SmallVector<int64_t> batches;
   for (int64_t loop : llvm::seq<int64_t>(nest.rank)) {
     bool reuses = llvm::any_of(vectorOperands, [&](unsigned operand) {
@@ -127,13 +130,15 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
     tile.order = llvm::to_vector(llvm::seq<int64_t>(nest.rank));
     tile.rows.clear();
     if (nest.rank > 0)
-      tile.rows.push_back(llvm::max_element(ArrayRef(sizes).take_front(nest.rank)) - sizes.begin());
+      tile.rows.push_back(
+          llvm::max_element(ArrayRef(sizes).take_front(nest.rank)) -
+          sizes.begin());
   } else {
     // A panel of the vector operand stays in cache while all rows pass by it.
     // With two vector operands there is no panel, and memory order is best.
     tile.order = batches;
     llvm::append_range(tile.order, tile.rows);
-    size_t position = vectorOperands.size() > 1  ? tile.order.size()
+    size_t position = vectorOperands.size() > 1 ? tile.order.size()
                       : hasVectorWeight(vector) ? 0
                                                 : batches.size();
     if (vector >= 0)
@@ -141,7 +146,8 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
   }
 
   // A long reduction loop, such as the channels of a convolution, goes last.
-  auto reductions = llvm::to_vector(llvm::seq<int64_t>(nest.rank, sizes.size()));
+  auto reductions =
+      llvm::to_vector(llvm::seq<int64_t>(nest.rank, sizes.size()));
   int64_t *last = llvm::max_element(reductions, [&](int64_t a, int64_t b) {
     return std::pair(a == vector, sizes[a]) < std::pair(b == vector, sizes[b]);
   });
@@ -166,13 +172,14 @@ double ContractionPlanner::shapeTile(RegisterTile &tile) const {
   double least = HUGE_VAL;
   for (trial.vectors = 4; trial.vectors > 0; --trial.vectors) {
     if (trial.vectors > 1 &&
-        (tile.vector < 0 || (trial.vectors - 1) * tile.lanes >= sizes[tile.vector]))
+        (tile.vector < 0 ||
+         (trial.vectors - 1) * tile.lanes >= sizes[tile.vector]))
       continue;
     int64_t free = machine.registers - trial.vectors - 1;
     int64_t fitting = streams && slides ? (free - 2) / (2 * trial.vectors)
                                         : free / trial.vectors;
-    for (trial.height = std::clamp<int64_t>(fitting, 1, tallest); trial.height > 0;
-         --trial.height) {
+    for (trial.height = std::clamp<int64_t>(fitting, 1, tallest);
+         trial.height > 0; --trial.height) {
       double cycles = NestCost(op, nest, trial).getCycles(sizes);
       // Neighbouring rows of a window share their loads, if there are several.
       if (streams && slides)
@@ -194,7 +201,8 @@ double ContractionPlanner::getConversionCycles(int64_t vector) const {
     if (isWeight[number] || !isVectorOperand(number, vector))
       continue;
     int64_t dim = guessInnermostDim(operand);
-    if (dim >= 0 && !nest.accesses[number].map.getResult(dim).isFunctionOfDim(vector))
+    if (dim >= 0 &&
+        !nest.accesses[number].map.getResult(dim).isFunctionOfDim(vector))
       cycles += getCycles(operand);
   }
   // Vectors along the features suit the layer after this one best.
@@ -206,7 +214,8 @@ double ContractionPlanner::getConversionCycles(int64_t vector) const {
 void ContractionPlanner::applyUnrollRequest(RegisterTile &tile) const {
   SmallVector<int64_t> rows;
   int64_t height = 1;
-  for (auto [position, factor] : llvm::enumerate(request.getUnroll().asArrayRef())) {
+  for (auto [position, factor] :
+       llvm::enumerate(request.getUnroll().asArrayRef())) {
     auto loop = static_cast<int64_t>(position);
     int64_t count = std::min(factor, sizes[loop]);
     if (factor == 0)
@@ -266,27 +275,35 @@ static RegisterTile planTransform(nn::LoopNestOpInterface op,
           .unroll = SmallVector<int64_t>(nest.loops.size(), 1)};
 }
 
-/// Both products have the same tile. A task takes as many queries as it is wide,
-/// and as many keys at a time as keep their scores in half of L1.
+/// Both products have the same tile. A task takes as many queries as it is
+/// wide, and as many keys at a time as keep their scores in half of L1.
 static RegisterTile planAttention(nn::AttentionOp op, const Machine &machine) {
   nn::LoopNest nest = op.getLoopNest();
-  RegisterTile tile{.vector = nest.rank - 1, .lanes = machine.lanes, .vectors = machine.registers / 8, .height = 6,
-                    .order = llvm::to_vector(llvm::seq<int64_t>(nest.loops.size())),
+  RegisterTile tile{.vector = nest.rank - 1,
+                    .lanes = machine.lanes,
+                    .vectors = machine.registers / 8,
+                    .height = 6,
+                    .order =
+                        llvm::to_vector(llvm::seq<int64_t>(nest.loops.size())),
                     .unroll = SmallVector<int64_t>(nest.loops.size(), 1)};
   SmallVector<int64_t> sizes(nest.rank - 2, 1);
   int64_t queries = std::max<int64_t>(tile.lanes * tile.vectors, 32);
   int64_t keys = machine.l1 / 2 / (queries * 4) / tile.height * tile.height;
   sizes.append({queries, 0, keys, 0});
-  for (auto [size, loop] : llvm::zip(sizes, ArrayRef(nest.loops).take_front(nest.rank)))
+  for (auto [size, loop] :
+       llvm::zip(sizes, ArrayRef(nest.loops).take_front(nest.rank)))
     size = size < loop.size.getMax() ? size : 0;
 
   RequestAttr request = kRequest.get(op);
   if (request && request.getTile())
     for (auto [size, asked] : llvm::zip(sizes, request.getTile().asArrayRef()))
       size = asked > 0 ? asked : size;
-  kRequest.set(op, RequestAttr::get(op.getContext(), DenseI64ArrayAttr::get(op.getContext(), sizes),
-                                    request ? request.getOrder() : nullptr, request ? request.getUnroll() : nullptr,
-                                    -1, -1, -1, request ? request.getSource() : LocationAttr(op.getLoc())));
+  kRequest.set(
+      op, RequestAttr::get(
+              op.getContext(), DenseI64ArrayAttr::get(op.getContext(), sizes),
+              request ? request.getOrder() : nullptr,
+              request ? request.getUnroll() : nullptr, -1, -1, -1,
+              request ? request.getSource() : LocationAttr(op.getLoc())));
   return tile;
 }
 
@@ -315,7 +332,8 @@ struct PlanRegistersPass final
       else
         continue;
       constexpr int64_t kLargestBody = 4096;
-      if (tile.height * tile.vectors * llvm::product_of(tile.unroll) > kLargestBody) {
+      if (tile.height * tile.vectors * llvm::product_of(tile.unroll) >
+          kLargestBody) {
         emitError(request.getSource())
             << "unrolling '" << nn::getPath(op) << "' gives more than "
             << kLargestBody << " instructions in one loop";

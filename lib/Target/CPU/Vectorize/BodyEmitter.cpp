@@ -23,7 +23,8 @@ struct LaneValue {
 };
 } // namespace
 
-static Value expand(VectorBuilder &builder, LaneValue lane, const Lanes &lanes) {
+static Value expand(VectorBuilder &builder, LaneValue lane,
+                    const Lanes &lanes) {
   if (!lane.isRamp)
     return lane.value;
   return builder.make<arith::AddIOp>(builder.broadcast(lane.value, lanes),
@@ -45,7 +46,8 @@ static Value lookUp(VectorBuilder &builder, const View &view,
   return builder.load(view, builder.getAddress(view, first), offsets, lanes);
 }
 
-Value BodyEmitter::widen(Operation *op, ValueRange operands, const Lanes &lanes) {
+Value BodyEmitter::widen(Operation *op, ValueRange operands,
+                         const Lanes &lanes) {
   OperationState state(op->getLoc(), op->getName(), operands,
                        op->getResultTypes(), op->getAttrs());
   if (llvm::any_of(operands.getTypes(), llvm::IsaPred<VectorType>)) {
@@ -59,7 +61,8 @@ Value BodyEmitter::widen(Operation *op, ValueRange operands, const Lanes &lanes)
 Value BodyEmitter::emit(const Body &body, Value incoming, const Point &point,
                         const Lanes &lanes) {
   auto read = [&](const std::optional<Access> &input) {
-    return input ? builder.load(*input, locate(*input, point), lanes) : incoming;
+    return input ? builder.load(*input, locate(*input, point), lanes)
+                 : incoming;
   };
   if (!body.block)
     return body.inputs.empty() ? incoming : read(body.inputs.front());
@@ -82,17 +85,23 @@ Value BodyEmitter::emit(const Body &body, Value incoming, const Point &point,
       result = {builder.materialize(point.exact[loop]),
                 loop == lanes.loop && lanes.width > 1};
     } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
-      result.value = lookUp(builder, surroundings.getView(extract.getTensor()),
-                            llvm::map_to_vector(extract.getIndices(), get), lanes);
+      result.value =
+          lookUp(builder, surroundings.getView(extract.getTensor()),
+                 llvm::map_to_vector(extract.getIndices(), get), lanes);
     } else {
       auto operands = llvm::map_to_vector(op.getOperands(), get);
       result.isRamp = isa<arith::AddIOp>(op) &&
                       operands[0].isRamp != operands[1].isRamp &&
                       !operands[0].isVector() && !operands[1].isVector();
-      result.value =
-          widen(&op, llvm::map_to_vector(operands, [&](LaneValue operand) {
-                  return result.isRamp ? operand.value : expand(builder, operand, lanes);
-                }), lanes);
+      result.value = widen(
+          &op,
+          llvm::map_to_vector(operands,
+                              [&](LaneValue operand) {
+                                return result.isRamp
+                                           ? operand.value
+                                           : expand(builder, operand, lanes);
+                              }),
+          lanes);
     }
     values[op.getResult(0)] = result;
   }

@@ -38,8 +38,10 @@ IndexBuilder::Facts IndexBuilder::getFacts(Index index) const {
     return {{index.constant, index.constant}, index.constant, {index.constant}};
   constexpr int64_t kUnknown = int64_t{1} << 61;
   auto found = facts.find(index.variable);
-  Facts known = found == facts.end() ? Facts{{-kUnknown, kUnknown}} : found->second;
-  known.range = {known.range.min + index.constant, known.range.max + index.constant};
+  Facts known =
+      found == facts.end() ? Facts{{-kUnknown, kUnknown}} : found->second;
+  known.range = {known.range.min + index.constant,
+                 known.range.max + index.constant};
   known.alignment = std::gcd(known.alignment, index.constant);
   for (int64_t &value : known.values)
     value += index.constant;
@@ -104,9 +106,10 @@ Index IndexBuilder::combine(Index lhs, Index rhs, nn::Interval range,
 }
 
 /// The range of a binary operation, from those of its operands.
-static nn::Interval bound(AffineExprKind kind, nn::Interval lhs, nn::Interval rhs,
-                          MLIRContext *context) {
-  return nn::getInterval(getAffineBinaryOpExpr(kind, getAffineSymbolExpr(0, context),
+static nn::Interval bound(AffineExprKind kind, nn::Interval lhs,
+                          nn::Interval rhs, MLIRContext *context) {
+  return nn::getInterval(getAffineBinaryOpExpr(kind,
+                                               getAffineSymbolExpr(0, context),
                                                getAffineSymbolExpr(1, context)),
                          {}, {lhs, rhs});
 }
@@ -114,12 +117,12 @@ static nn::Interval bound(AffineExprKind kind, nn::Interval lhs, nn::Interval rh
 Index IndexBuilder::add(Index lhs, Index rhs) {
   Index sum = lhs.isConstant() ? rhs.variable : lhs.variable;
   if (!lhs.isConstant() && !rhs.isConstant())
-    sum = combine<arith::AddIOp>(
-        lhs.variable, rhs.variable,
-        bound(AffineExprKind::Add, getRange(lhs.variable), getRange(rhs.variable),
-              getContext()),
-        std::gcd(getAlignment(lhs), getAlignment(rhs)),
-        [](int64_t a, int64_t b) { return a + b; });
+    sum = combine<arith::AddIOp>(lhs.variable, rhs.variable,
+                                 bound(AffineExprKind::Add,
+                                       getRange(lhs.variable),
+                                       getRange(rhs.variable), getContext()),
+                                 std::gcd(getAlignment(lhs), getAlignment(rhs)),
+                                 [](int64_t a, int64_t b) { return a + b; });
   sum.constant += lhs.constant + rhs.constant;
   return sum;
 }
@@ -134,7 +137,8 @@ Index IndexBuilder::mul(Index lhs, Index rhs) {
   if (lhs.constant != 0)
     return add(mul(lhs.variable, rhs), mul(rhs, lhs.constant));
   return combine<arith::MulIOp>(
-      lhs, rhs, bound(AffineExprKind::Mul, getRange(lhs), getRange(rhs), getContext()),
+      lhs, rhs,
+      bound(AffineExprKind::Mul, getRange(lhs), getRange(rhs), getContext()),
       getAlignment(lhs) * std::abs(getFacts(rhs).alignment),
       [](int64_t a, int64_t b) { return a * b; });
 }
@@ -154,15 +158,17 @@ Index IndexBuilder::div(Index lhs, Index rhs) {
       alignment = getAlignment(lhs) / common;
   }
   nn::Interval divisor = getRange(rhs);
-  nn::Interval range = bound(AffineExprKind::FloorDiv, getRange(lhs),
-                             {std::max<int64_t>(divisor.min, 1), divisor.max}, getContext());
+  nn::Interval range =
+      bound(AffineExprKind::FloorDiv, getRange(lhs),
+            {std::max<int64_t>(divisor.min, 1), divisor.max}, getContext());
   auto floorDiv = [](int64_t a, int64_t b) {
     return b > 0 ? llvm::divideFloorSigned(a, b) : 0;
   };
-  return add(getRange(lhs).min >= 0
-                 ? combine<arith::DivUIOp>(lhs, rhs, range, alignment, floorDiv)
-                 : combine<arith::FloorDivSIOp>(lhs, rhs, range, alignment, floorDiv),
-             whole);
+  return add(
+      getRange(lhs).min >= 0
+          ? combine<arith::DivUIOp>(lhs, rhs, range, alignment, floorDiv)
+          : combine<arith::FloorDivSIOp>(lhs, rhs, range, alignment, floorDiv),
+      whole);
 }
 
 Index IndexBuilder::mod(Index lhs, Index rhs) {
@@ -210,10 +216,10 @@ Index IndexBuilder::lookup(Index key, ArrayRef<int64_t> keys,
     return results.front();
   Value chosen = materialize(results.front());
   for (auto [match, result] : llvm::drop_begin(llvm::zip(keys, results)))
-    chosen = make<arith::SelectOp>(
-        make<arith::CmpIOp>(arith::CmpIPredicate::eq, materialize(key),
-                            materialize(match)),
-        materialize(result), chosen);
+    chosen = make<arith::SelectOp>(make<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                                       materialize(key),
+                                                       materialize(match)),
+                                   materialize(result), chosen);
   facts[chosen] = {{*llvm::min_element(results), *llvm::max_element(results)},
                    std::reduce(results.begin(), results.end(), int64_t{0},
                                std::gcd<int64_t, int64_t>)};
@@ -253,13 +259,15 @@ Values IndexBuilder::loop(Index from, Index to, int64_t step, ValueRange values,
   if (end.min > first.max && end.max <= first.min + step)
     return body(from, values);
 
-  auto op = make<scf::ForOp>(materialize(from), materialize(to), materialize(step),
-                             values, [](OpBuilder &, Location, Value, ValueRange) {});
+  auto op =
+      make<scf::ForOp>(materialize(from), materialize(to), materialize(step),
+                       values, [](OpBuilder &, Location, Value, ValueRange) {});
   int64_t last = from.isConstant()
                      ? first.min + (end.max - 1 - first.min) / step * step
                      : end.max - 1;
   Index counter = declare(op.getInductionVar(), {first.min, last});
-  facts[op.getInductionVar()].alignment = std::gcd(getFacts(from).alignment, step);
+  facts[op.getInductionVar()].alignment =
+      std::gcd(getFacts(from).alignment, step);
   InsertionGuard guard(*this);
   setInsertionPointToEnd(op.getBody());
   make<scf::YieldOp>(body(counter, op.getRegionIterArgs()));
@@ -297,7 +305,8 @@ void IndexBuilder::when(arith::CmpIPredicate predicate, Index lhs, Index rhs,
   if (!canHold)
     return;
   auto op = make<scf::IfOp>(
-      TypeRange(), make<arith::CmpIOp>(predicate, materialize(lhs), materialize(rhs)),
+      TypeRange(),
+      make<arith::CmpIOp>(predicate, materialize(lhs), materialize(rhs)),
       /*addThenBlock=*/true, /*addElseBlock=*/false);
   InsertionGuard guard(*this);
   setInsertionPointToEnd(op.thenBlock());

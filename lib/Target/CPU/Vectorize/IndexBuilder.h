@@ -105,7 +105,8 @@ private:
   mlir::Block *entry;
   llvm::DenseMap<mlir::Value, Facts> facts;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
-  llvm::DenseMap<std::tuple<mlir::TypeID, mlir::Value, mlir::Value>, mlir::Value>
+  llvm::DenseMap<std::tuple<mlir::TypeID, mlir::Value, mlir::Value>,
+                 mlir::Value>
       built;
 };
 

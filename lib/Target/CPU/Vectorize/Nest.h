@@ -50,7 +50,9 @@ struct Point {
   /// address without a division.
   llvm::SmallVector<Index> unwrapped;
 
-  void set(int64_t loop, Index position) { exact[loop] = unwrapped[loop] = position; }
+  void set(int64_t loop, Index position) {
+    exact[loop] = unwrapped[loop] = position;
+  }
 };
 
 /// Runs bodies on vectors.
@@ -83,7 +85,8 @@ private:
 /// first position and the lanes of each vector. It may be called several times
 /// to build the remainders.
 void forEachVectorRun(
-    VectorBuilder &builder, int64_t loop, Index size, int64_t width, int64_t vectors,
+    VectorBuilder &builder, int64_t loop, Index size, int64_t width,
+    int64_t vectors,
     llvm::function_ref<void(Index, llvm::ArrayRef<Lanes>)> body);
 
 /// The one generator: any nest, as register tiles.

@@ -36,18 +36,24 @@ Index Placement::getSize(nn::Size size) {
 
 Index Placement::computeIndex(Operation *op) {
   auto fold = [&](AffineMap map, Index (IndexBuilder::*pick)(Index, Index)) {
-    SmallVector<Index> operands = getIndices(getAsOpFoldResult(op->getOperands()));
+    SmallVector<Index> operands =
+        getIndices(getAsOpFoldResult(op->getOperands()));
     std::optional<Index> result;
     for (AffineExpr expr : map.getResults()) {
-      Index value = builder.evaluate(expr, ArrayRef(operands).take_front(map.getNumDims()),
-                                     ArrayRef(operands).drop_front(map.getNumDims()));
+      Index value = builder.evaluate(
+          expr, ArrayRef(operands).take_front(map.getNumDims()),
+          ArrayRef(operands).drop_front(map.getNumDims()));
       result = result ? (builder.*pick)(*result, value) : value;
     }
     return *result;
   };
   return TypeSwitch<Operation *, Index>(op)
-      .Case([&](SymbolOp symbol) { return getSize(nn::Size(symbol.getSymbol())); })
-      .Case([&](affine::AffineMaxOp max) { return fold(max.getMap(), &IndexBuilder::max); })
+      .Case([&](SymbolOp symbol) {
+        return getSize(nn::Size(symbol.getSymbol()));
+      })
+      .Case([&](affine::AffineMaxOp max) {
+        return fold(max.getMap(), &IndexBuilder::max);
+      })
       .Case<affine::AffineApplyOp, affine::AffineMinOp>(
           [&](auto min) { return fold(min.getMap(), &IndexBuilder::min); })
       .Case([&](tensor::DimOp dim) {
@@ -68,7 +74,8 @@ Index Placement::getIndex(OpFoldResult original) {
 }
 
 SmallVector<Index> Placement::getIndices(ArrayRef<OpFoldResult> originals) {
-  return llvm::map_to_vector(originals, [&](OpFoldResult each) { return getIndex(each); });
+  return llvm::map_to_vector(originals,
+                             [&](OpFoldResult each) { return getIndex(each); });
 }
 
 Value Placement::getScalar(Value original) {
@@ -92,7 +99,8 @@ static Value getDestination(Value result) {
 }
 
 static Value getLoopResult(BlockArgument carried) {
-  return cast<scf::ForOp>(carried.getOwner()->getParentOp()).getTiedLoopResult(carried);
+  return cast<scf::ForOp>(carried.getOwner()->getParentOp())
+      .getTiedLoopResult(carried);
 }
 
 /// Whether `tensor` has no memory yet. Equal ones may have been merged, so each
@@ -141,19 +149,26 @@ static SmallVector<OpFoldResult> findSizes(Value tensor) {
   AffineExpr before, inside, after;
   bindDims(op->getContext(), before, inside, after);
   SmallVector<OpFoldResult> sizes = findSizes(pad.getSource());
-  for (auto [size, low, high] : llvm::zip(sizes, pad.getMixedLowPad(), pad.getMixedHighPad()))
-    size = affine::makeComposedFoldedAffineApply(beside, op->getLoc(), before + inside + after, {low, size, high});
+  for (auto [size, low, high] :
+       llvm::zip(sizes, pad.getMixedLowPad(), pad.getMixedHighPad()))
+    size = affine::makeComposedFoldedAffineApply(
+        beside, op->getLoc(), before + inside + after, {low, size, high});
   return sizes;
 }
 
-SmallVector<Index> Placement::getSizes(Value tensor) { return getIndices(findSizes(tensor)); }
+SmallVector<Index> Placement::getSizes(Value tensor) {
+  return getIndices(findSizes(tensor));
+}
 
 /// A loop's result has the order of the op that updates it.
 static ArrayRef<int64_t> findOrder(Value result) {
   Operation *op = result.getDefiningOp();
   if (auto loop = dyn_cast<scf::ForOp>(op))
-    return findOrder(loop.getYieldedValues()[cast<OpResult>(result).getResultNumber()]);
-  return isa<tensor::InsertSliceOp, tensor::CastOp>(op) ? findOrder(op->getOperand(0)) : kOrder.get(op).asArrayRef();
+    return findOrder(
+        loop.getYieldedValues()[cast<OpResult>(result).getResultNumber()]);
+  return isa<tensor::InsertSliceOp, tensor::CastOp>(op)
+             ? findOrder(op->getOperand(0))
+             : kOrder.get(op).asArrayRef();
 }
 
 View Placement::getScratch(Value result) {
@@ -163,8 +178,10 @@ View Placement::getScratch(Value result) {
   View &view = scratch[result];
   if (!view.buffer) {
     ArrayRef<int64_t> order = findOrder(result);
-    int64_t line = kLineBytes / nn::getElementBytes(getElementTypeOrSelf(result));
-    bool hasPlanes = kToWinograd.get(owner) || llvm::any_of(owner->getUsers(), [](Operation *user) {
+    int64_t line =
+        kLineBytes / nn::getElementBytes(getElementTypeOrSelf(result));
+    bool hasPlanes = kToWinograd.get(owner) ||
+                     llvm::any_of(owner->getUsers(), [](Operation *user) {
                        return kFromWinograd.get(user) != nullptr;
                      });
     view.dims.resize(sizes.size());
@@ -174,13 +191,15 @@ View Placement::getScratch(Value result) {
       // points of a Winograd tile, must not all fall into one set of the cache.
       if (step > line)
         step = llvm::alignTo(step, line);
-      if (step % (hasPlanes && dim < 2 ? 2 * line : kPageBytes / kLineBytes * line) == 0)
+      if (step % (hasPlanes && dim < 2 ? 2 * line
+                                       : kPageBytes / kLineBytes * line) ==
+          0)
         step += line;
       view.dims[dim].step = step;
       step *= std::max<int64_t>(builder.getRange(sizes[dim]).max, 1);
     }
-    view.buffer =
-        builder.makeAtEntry<memref::AllocOp>(MemRefType::get(step, getElementTypeOrSelf(result)));
+    view.buffer = builder.makeAtEntry<memref::AllocOp>(
+        MemRefType::get(step, getElementTypeOrSelf(result)));
   }
   return builder.slice(view, SmallVector<Index>(sizes.size()), sizes);
 }
@@ -195,7 +214,8 @@ View Placement::getView(Value tensor) {
     return getView(getLoopResult(carried));
   Operation *op = tensor.getDefiningOp();
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
-    return builder.slice(getView(slice.getSource()), getIndices(slice.getMixedOffsets()),
+    return builder.slice(getView(slice.getSource()),
+                         getIndices(slice.getMixedOffsets()),
                          getIndices(slice.getMixedSizes()));
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return getView(cast.getSource());
@@ -215,7 +235,8 @@ View Placement::getView(Value tensor) {
   }
   auto source = cast<ViewOp>(op);
   LayoutAttr layout = source.getLayout();
-  view.buffer = entry->getArgument(cast<BlockArgument>(source.getBuffer()).getArgNumber());
+  view.buffer = entry->getArgument(
+      cast<BlockArgument>(source.getBuffer()).getArgNumber());
   view.base = getSize(layout.getOffset());
   for (auto [size, step] : llvm::zip(getSizes(tensor), layout.getSteps()))
     view.dims.push_back({size, getSize(step)});

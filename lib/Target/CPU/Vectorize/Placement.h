@@ -22,8 +22,11 @@ public:
       : builder(builder), entry(entry) {}
 
   Index getIndex(mlir::OpFoldResult original);
-  llvm::SmallVector<Index> getIndices(llvm::ArrayRef<mlir::OpFoldResult> originals);
-  void setCounter(mlir::Value original, Index counter) { indices[original] = counter; }
+  llvm::SmallVector<Index>
+  getIndices(llvm::ArrayRef<mlir::OpFoldResult> originals);
+  void setCounter(mlir::Value original, Index counter) {
+    indices[original] = counter;
+  }
 
   mlir::Value getScalar(mlir::Value original) override;
   View getView(mlir::Value tensor) override;

@@ -21,7 +21,8 @@ static constexpr size_t kMostVariants = 3;
 static constexpr int64_t kLineBytes = 64;
 
 /// The vectors that cover `count` iterations.
-static SmallVector<Lanes> coverWithVectors(int64_t loop, int64_t count, int64_t width) {
+static SmallVector<Lanes> coverWithVectors(int64_t loop, int64_t count,
+                                           int64_t width) {
   SmallVector<Lanes> vectors;
   for (; count > 0; count -= width)
     vectors.push_back({loop, width, std::min(count, width)});
@@ -33,14 +34,18 @@ void cpu::forEachVectorRun(VectorBuilder &builder, int64_t loop, Index size,
                            function_ref<void(Index, ArrayRef<Lanes>)> body) {
   int64_t run = width * vectors;
   size = builder.max(size, 0);
-  Index end = builder.mul(builder.div(size, run), run), rest = builder.mod(size, run);
-  builder.loop(0, end, run,
-               [&](Index first) { body(first, coverWithVectors(loop, run, width)); });
+  Index end = builder.mul(builder.div(size, run), run),
+        rest = builder.mod(size, run);
+  builder.loop(0, end, run, [&](Index first) {
+    body(first, coverWithVectors(loop, run, width));
+  });
   SmallVector<int64_t> rests = builder.getValues(rest);
   if (rests.empty() || rests.size() > kMostVariants)
     return builder.loop(end, size, width, [&](Index first) {
-      body(first, Lanes{loop, width,
-                        width == 1 ? 1 : builder.min(builder.sub(size, first), width)});
+      body(
+          first,
+          Lanes{loop, width,
+                width == 1 ? 1 : builder.min(builder.sub(size, first), width)});
     });
   for (int64_t count : rests)
     if (count > 0)
@@ -60,14 +65,16 @@ struct Tile {
       row.set(loop, position);
   }
   /// Calls `visit` with the number, first point and lanes of each register.
-  void forEach(VectorBuilder &builder, size_t stride,
-               function_ref<void(size_t, const Point &, const Lanes &)> visit) const {
+  void forEach(
+      VectorBuilder &builder, size_t stride,
+      function_ref<void(size_t, const Point &, const Lanes &)> visit) const {
     for (auto [number, row] : llvm::enumerate(rows)) {
       Point point = row;
       for (auto [column, lanes] : llvm::enumerate(vectors)) {
         visit(number * stride + column, point, lanes);
         if (lanes.loop >= 0)
-          point.set(lanes.loop, builder.add(point.exact[lanes.loop], lanes.width));
+          point.set(lanes.loop,
+                    builder.add(point.exact[lanes.loop], lanes.width));
       }
     }
   }
@@ -75,7 +82,8 @@ struct Tile {
 
 class Generator {
 public:
-  Generator(VectorBuilder &builder, Surroundings &surroundings, const Nest &nest);
+  Generator(VectorBuilder &builder, Surroundings &surroundings,
+            const Nest &nest);
   void emit();
 
 private:
@@ -124,7 +132,8 @@ Generator::Generator(VectorBuilder &builder, Surroundings &surroundings,
 
   if (reductions.empty() && height == width && width > 1 && rows.size() == 1 &&
       !nest.body.inputs.empty() && nest.body.inputs.front())
-    transposes = builder.getStride(*nest.body.inputs.front(), rows.front()) == 1;
+    transposes =
+        builder.getStride(*nest.body.inputs.front(), rows.front()) == 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -133,7 +142,8 @@ Generator::Generator(VectorBuilder &builder, Surroundings &surroundings,
 
 bool Generator::isContiguous(const Access &access, ArrayRef<int64_t> loops) {
   std::optional<int64_t> expected = builder.getStride(access, loops.back());
-  for (auto [outer, inner] : llvm::reverse(llvm::zip_equal(loops.drop_back(), loops.drop_front()))) {
+  for (auto [outer, inner] :
+       llvm::reverse(llvm::zip_equal(loops.drop_back(), loops.drop_front()))) {
     if (!expected || (*expected != 0 && !nest.sizes[inner].isConstant()))
       return false;
     *expected *= nest.sizes[inner].constant;
@@ -147,15 +157,18 @@ bool Generator::isContiguous(const Access &access, ArrayRef<int64_t> loops) {
 /// each need an address of their own.
 void Generator::chooseRows() {
   auto readsContiguously = [&](ArrayRef<int64_t> loops) {
-    return llvm::all_of(nest.body.inputs, [&](const std::optional<Access> &input) {
-      return !input || isContiguous(*input, loops);
-    });
+    return llvm::all_of(nest.body.inputs,
+                        [&](const std::optional<Access> &input) {
+                          return !input || isContiguous(*input, loops);
+                        });
   };
   int64_t count = 1;
   for (int64_t loop : llvm::reverse(nest.registers.getRows().asArrayRef())) {
     if (nest.sizes[loop] == 1)
       continue;
-    bool isFull = count > 1 && 10 * count >= 9 * height * llvm::divideCeilSigned(count, height);
+    bool isFull =
+        count > 1 &&
+        10 * count >= 9 * height * llvm::divideCeilSigned(count, height);
     rows.insert(rows.begin(), loop);
     if (isFull && !readsContiguously(rows)) {
       rows.erase(rows.begin());
@@ -175,13 +188,17 @@ void Generator::chooseRows() {
 
 void Generator::emit() {
   if (panel)
-    cursor = builder.makeAtEntry<memref::AllocaOp>(MemRefType::get({}, builder.getIndexType()));
-  Point origin{SmallVector<Index>(nest.sizes.size()), SmallVector<Index>(nest.sizes.size())};
+    cursor = builder.makeAtEntry<memref::AllocaOp>(
+        MemRefType::get({}, builder.getIndexType()));
+  Point origin{SmallVector<Index>(nest.sizes.size()),
+               SmallVector<Index>(nest.sizes.size())};
   emitLoops(parallel, {{origin}});
 }
 
 void Generator::emitLoops(ArrayRef<int64_t> loops, Tile tile) {
-  auto movesPanel = [&](int64_t loop) { return panel->map.isFunctionOfDim(loop); };
+  auto movesPanel = [&](int64_t loop) {
+    return panel->map.isFunctionOfDim(loop);
+  };
   if (panel && loops.size() < parallel.size() &&
       movesPanel(parallel[parallel.size() - loops.size() - 1]) &&
       llvm::none_of(loops, movesPanel))
@@ -202,14 +219,17 @@ void Generator::emitLoops(ArrayRef<int64_t> loops, Tile tile) {
       tile.set(loop, position);
       emitLoops(loops, tile);
     });
-  } else if (llvm::any_of(loops, [&](int64_t l) { return llvm::is_contained(rows, l); })) {
+  } else if (llvm::any_of(loops, [&](int64_t l) {
+               return llvm::is_contained(rows, l);
+             })) {
     emitLoops(loops, tile);
   } else {
     emitRows(tile, [&](const Tile &tall) { emitLoops(loops, tall); });
   }
 }
 
-void Generator::emitRows(const Tile &tile, function_ref<void(const Tile &)> body) {
+void Generator::emitRows(const Tile &tile,
+                         function_ref<void(const Tile &)> body) {
   Index count = 1;
   for (int64_t loop : rows)
     count = builder.mul(count, builder.max(nest.sizes[loop], 0));
@@ -246,7 +266,8 @@ void Generator::emitRows(const Tile &tile, function_ref<void(const Tile &)> body
   for (int64_t tall = height; tall > 0; --tall) {
     SmallVector<int64_t> from, to;
     for (int64_t total : counts) {
-      int64_t tiles = std::max<int64_t>(llvm::divideCeilSigned(total, height), 1);
+      int64_t tiles =
+          std::max<int64_t>(llvm::divideCeilSigned(total, height), 1);
       int64_t upper = transposes ? height : total / tiles + 1;
       int64_t lower = transposes ? total % height : upper - 1;
       int64_t middle = transposes ? total - lower : total % tiles * upper;
@@ -254,7 +275,8 @@ void Generator::emitRows(const Tile &tile, function_ref<void(const Tile &)> body
       to.push_back(tall == lower ? total : tall == upper ? middle : 0);
     }
     if (from != to)
-      emitRun(builder.lookup(count, counts, from), builder.lookup(count, counts, to), tall);
+      emitRun(builder.lookup(count, counts, from),
+              builder.lookup(count, counts, to), tall);
   }
 }
 
@@ -264,7 +286,8 @@ void Generator::emitRows(const Tile &tile, function_ref<void(const Tile &)> body
 
 void Generator::emitTile(const Tile &tile) {
   builder.forgetLoads();
-  if (transposes && tile.vectors.size() == 1 && tile.vectors[0].active.isConstant())
+  if (transposes && tile.vectors.size() == 1 &&
+      tile.vectors[0].active.isConstant())
     return emitTransposedTile(tile);
 
   // Reduced lanes have accumulators of their own, which start from nothing.
@@ -272,26 +295,36 @@ void Generator::emitTile(const Tile &tile) {
   Values starts(tile.rows.size() * stride, nest.start), sums = starts;
   Lanes whole{vector, width, width};
   if (!reductions.empty())
-    tile.forEach(builder, stride, [&](size_t slot, const Point &point, const Lanes &lanes) {
-      if (!nest.start)
-        starts[slot] = builder.load(nest.result, bodies.locate(nest.result, point), lanes);
-      sums[slot] = lanes.width > 1 ? builder.broadcast(starts[slot], lanes) : starts[slot];
-    });
+    tile.forEach(builder, stride,
+                 [&](size_t slot, const Point &point, const Lanes &lanes) {
+                   if (!nest.start)
+                     starts[slot] = builder.load(
+                         nest.result, bodies.locate(nest.result, point), lanes);
+                   sums[slot] = lanes.width > 1
+                                    ? builder.broadcast(starts[slot], lanes)
+                                    : starts[slot];
+                 });
   Operation *combiner = nullptr;
   if (reducesLanes) {
     combiner = nest.body.block->getTerminator()->getOperand(0).getDefiningOp();
-    sums.assign(sums.size(), builder.broadcast(
-                                 builder.constant(*arith::getNeutralElement(combiner)), whole));
+    sums.assign(
+        sums.size(),
+        builder.broadcast(builder.constant(*arith::getNeutralElement(combiner)),
+                          whole));
   }
 
   sums = emitReduction(reductions, tile, sums);
-  tile.forEach(builder, stride, [&](size_t slot, const Point &point, const Lanes &lanes) {
-    Value value = sums[slot];
-    if (reducesLanes)
-      value = bodies.widen(
-          combiner, {starts[slot], combineLanes(ArrayRef(sums).slice(slot, stride))}, lanes);
-    bodies.finish(nest, value, point, lanes);
-  });
+  tile.forEach(
+      builder, stride,
+      [&](size_t slot, const Point &point, const Lanes &lanes) {
+        Value value = sums[slot];
+        if (reducesLanes)
+          value = bodies.widen(
+              combiner,
+              {starts[slot], combineLanes(ArrayRef(sums).slice(slot, stride))},
+              lanes);
+        bodies.finish(nest, value, point, lanes);
+      });
 }
 
 /// Reads along the rows, where the input is contiguous, and turns the square.
@@ -314,7 +347,8 @@ void Generator::emitTransposedTile(const Tile &tile) {
     bodies.finish(nest, bodies.emit(rest, value, row, lanes), row, lanes);
 }
 
-Values Generator::emitReduction(ArrayRef<int64_t> loops, Tile tile, ValueRange sums) {
+Values Generator::emitReduction(ArrayRef<int64_t> loops, Tile tile,
+                                ValueRange sums) {
   if (loops.empty())
     return emitStep(tile, sums);
   int64_t loop = loops.consume_front();
@@ -322,38 +356,47 @@ Values Generator::emitReduction(ArrayRef<int64_t> loops, Tile tile, ValueRange s
     return emitLaneReduction(loops, tile, sums);
 
   auto emitRun = [&](Index from, Index to, int64_t factor, ValueRange before) {
-    return builder.loop(from, to, factor, before, [&](Index first, ValueRange carried) {
-      Values updated = carried;
-      for (int64_t offset : llvm::seq(factor)) {
-        tile.set(loop, builder.add(first, offset));
-        updated = emitReduction(loops, tile, updated);
-      }
-      return updated;
-    });
+    return builder.loop(from, to, factor, before,
+                        [&](Index first, ValueRange carried) {
+                          Values updated = carried;
+                          for (int64_t offset : llvm::seq(factor)) {
+                            tile.set(loop, builder.add(first, offset));
+                            updated = emitReduction(loops, tile, updated);
+                          }
+                          return updated;
+                        });
   };
   int64_t factor = nest.registers.getUnroll()[loop];
-  Index size = nest.sizes[loop], end = builder.mul(builder.div(size, factor), factor);
+  Index size = nest.sizes[loop],
+        end = builder.mul(builder.div(size, factor), factor);
   Values updated = emitRun(0, end, factor, sums);
   return end == size ? updated : emitRun(end, size, 1, updated);
 }
 
-Values Generator::emitLaneReduction(ArrayRef<int64_t> inner, Tile tile, ValueRange sums) {
+Values Generator::emitLaneReduction(ArrayRef<int64_t> inner, Tile tile,
+                                    ValueRange sums) {
   auto emitRun = [&](Index first, ArrayRef<Lanes> run, ValueRange carried) {
     tile.set(vector, first);
     tile.vectors.assign(run);
     return emitReduction(inner, tile, carried);
   };
   int64_t run = width * vectors;
-  Index size = nest.sizes[vector], end = builder.mul(builder.div(size, run), run);
-  Values updated = builder.loop(0, end, run, sums, [&](Index first, ValueRange carried) {
-    return emitRun(first, coverWithVectors(vector, run, width), carried);
-  });
+  Index size = nest.sizes[vector],
+        end = builder.mul(builder.div(size, run), run);
+  Values updated =
+      builder.loop(0, end, run, sums, [&](Index first, ValueRange carried) {
+        return emitRun(first, coverWithVectors(vector, run, width), carried);
+      });
   if (size.isConstant())
-    return emitRun(end, coverWithVectors(vector, size.constant % run, width), updated);
-  return builder.loop(end, size, width, updated, [&](Index first, ValueRange carried) {
-    return emitRun(first, Lanes{vector, width, builder.min(builder.sub(size, first), width)},
-                   carried);
-  });
+    return emitRun(end, coverWithVectors(vector, size.constant % run, width),
+                   updated);
+  return builder.loop(
+      end, size, width, updated, [&](Index first, ValueRange carried) {
+        return emitRun(
+            first,
+            Lanes{vector, width, builder.min(builder.sub(size, first), width)},
+            carried);
+      });
 }
 
 Values Generator::emitStep(const Tile &tile, ValueRange sums) {
@@ -362,19 +405,21 @@ Values Generator::emitStep(const Tile &tile, ValueRange sums) {
   Values updated = sums;
   tile.forEach(builder, sums.size() / tile.rows.size(),
                [&](size_t slot, const Point &point, const Lanes &lanes) {
-    Value value = bodies.emit(nest.body, sums[slot], point, lanes);
-    if (sums[slot] && isa<VectorType>(sums[slot].getType()))
-      value = builder.broadcast(value, lanes);
-    if (reducesLanes && lanes.active != lanes.width)
-      value = builder.make<arith::SelectOp>(builder.getMask(lanes), value, sums[slot]);
-    updated[slot] = value;
-  });
+                 Value value = bodies.emit(nest.body, sums[slot], point, lanes);
+                 if (sums[slot] && isa<VectorType>(sums[slot].getType()))
+                   value = builder.broadcast(value, lanes);
+                 if (reducesLanes && lanes.active != lanes.width)
+                   value = builder.make<arith::SelectOp>(builder.getMask(lanes),
+                                                         value, sums[slot]);
+                 updated[slot] = value;
+               });
   return updated;
 }
 
 /// Reduces all lanes of `sums` to a scalar, by halves.
 Value Generator::combineLanes(ValueRange sums) {
-  Operation *combiner = nest.body.block->getTerminator()->getOperand(0).getDefiningOp();
+  Operation *combiner =
+      nest.body.block->getTerminator()->getOperand(0).getDefiningOp();
   Value total = sums.front();
   for (Value sum : sums.drop_front())
     total = bodies.widen(combiner, {total, sum}, {vector, width});
@@ -392,13 +437,14 @@ Value Generator::combineLanes(ValueRange sums) {
 // Prefetching
 //===----------------------------------------------------------------------===//
 
-/// Weights lie in the order that they are used. While the tiles of `loops` share
-/// one panel, each fetches its share of the next, which spreads the traffic
-/// evenly over the arithmetic.
+/// Weights lie in the order that they are used. While the tiles of `loops`
+/// share one panel, each fetches its share of the next, which spreads the
+/// traffic evenly over the arithmetic.
 void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
   // With no reuse to hide behind, a few pages ahead is enough.
   constexpr int64_t kLeastDistanceBytes = 4096;
-  int64_t elementBytes = nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
+  int64_t elementBytes =
+      nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
   int64_t stepElements = width * vectors;
   Index points = 1, elements = stepElements;
   for (int64_t loop : loops)
@@ -406,25 +452,30 @@ void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
   for (int64_t loop : reductions)
     elements = builder.mul(elements, nest.sizes[loop]);
   Index tiles = builder.ceilDiv(points, height);
-  Index distance = builder.max(builder.mul(elements, builder.min(builder.add(tiles, -1), 1)),
-                               kLeastDistanceBytes / elementBytes);
+  Index distance =
+      builder.max(builder.mul(elements, builder.min(builder.add(tiles, -1), 1)),
+                  kLeastDistanceBytes / elementBytes);
   advance = builder.div(builder.add(tiles, stepElements - 1), tiles);
-  linesPerStep = llvm::divideCeilSigned(stepElements * elementBytes,
-                                        kLineBytes * builder.getRange(tiles).max);
+  linesPerStep = llvm::divideCeilSigned(
+      stepElements * elementBytes, kLineBytes * builder.getRange(tiles).max);
   Index start = builder.getAddress(*panel, tile.rows.front().exact);
-  builder.make<memref::StoreOp>(builder.materialize(builder.add(start, distance)), cursor);
+  builder.make<memref::StoreOp>(
+      builder.materialize(builder.add(start, distance)), cursor);
 }
 
 void Generator::emitPrefetch() {
   constexpr unsigned kIntoL2 = 2;
   int64_t lineElements =
-      kLineBytes / nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
+      kLineBytes /
+      nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
   Index position = builder.make<memref::LoadOp>(cursor).getResult();
   for (int64_t line : llvm::seq(linesPerStep))
     builder.make<memref::PrefetchOp>(
-        panel->view.buffer, builder.materialize(builder.add(position, line * lineElements)),
+        panel->view.buffer,
+        builder.materialize(builder.add(position, line * lineElements)),
         /*isWrite=*/false, kIntoL2, /*isDataCache=*/true);
-  builder.make<memref::StoreOp>(builder.materialize(builder.add(position, advance)), cursor);
+  builder.make<memref::StoreOp>(
+      builder.materialize(builder.add(position, advance)), cursor);
 }
 
 void cpu::emitRegisterTiles(VectorBuilder &builder, Surroundings &surroundings,

@@ -20,7 +20,8 @@ using namespace pantile::cpu;
 // Addresses
 //===----------------------------------------------------------------------===//
 
-View VectorBuilder::slice(View view, ArrayRef<Index> starts, ArrayRef<Index> sizes) {
+View VectorBuilder::slice(View view, ArrayRef<Index> starts,
+                          ArrayRef<Index> sizes) {
   for (auto [dim, start, size] : llvm::zip_equal(view.dims, starts, sizes)) {
     if (dim.block > 0)
       dim.start = add(dim.start, start);
@@ -60,8 +61,9 @@ Index VectorBuilder::getAddress(const Access &access, ArrayRef<Index> point) {
     kernel::LinearIndex index = *kernel::getLinearIndex(expr);
     address = add(address, mul(index.constant, dim.step));
     for (kernel::Term term : index.terms)
-      byLoop[term.loop] = add(byLoop[term.loop], mul(div(point[term.loop], term.divisor),
-                                                     mul(dim.step, term.factor)));
+      byLoop[term.loop] =
+          add(byLoop[term.loop], mul(div(point[term.loop], term.divisor),
+                                     mul(dim.step, term.factor)));
   }
   address = add(getAddress(access.view, blocked), address);
   for (Index term : byLoop)
@@ -69,9 +71,11 @@ Index VectorBuilder::getAddress(const Access &access, ArrayRef<Index> point) {
   return address;
 }
 
-std::optional<int64_t> VectorBuilder::getStride(const Access &access, int64_t loop) {
+std::optional<int64_t> VectorBuilder::getStride(const Access &access,
+                                                int64_t loop) {
   int64_t stride = 0;
-  for (auto [expr, dim] : llvm::zip(access.map.getResults(), access.view.dims)) {
+  for (auto [expr, dim] :
+       llvm::zip(access.map.getResults(), access.view.dims)) {
     kernel::LinearIndex index = *kernel::getLinearIndex(expr);
     for (kernel::Term term : index.terms) {
       if (term.loop != loop)
@@ -109,20 +113,24 @@ Value VectorBuilder::getMask(const Lanes &lanes) {
   if (lanes.active.isConstant())
     return constant(getBoolVectorAttr(llvm::map_to_vector(
         numbers, [&](int32_t lane) { return lane < lanes.active.constant; })));
-  Value active = make<arith::IndexCastOp>(getI32Type(), materialize(lanes.active));
-  return make<arith::CmpIOp>(arith::CmpIPredicate::slt,
-                             constant(getI32VectorAttr(llvm::to_vector(numbers))),
-                             broadcast(active, lanes));
+  Value active =
+      make<arith::IndexCastOp>(getI32Type(), materialize(lanes.active));
+  return make<arith::CmpIOp>(
+      arith::CmpIPredicate::slt,
+      constant(getI32VectorAttr(llvm::to_vector(numbers))),
+      broadcast(active, lanes));
 }
 
 void VectorBuilder::addOffsets(LaneOffsets &offsets, Value steps, Index step,
                                const Lanes &lanes) {
-  Value scaled = make<arith::MulIOp>(steps, broadcast(materialize(step), lanes));
+  Value scaled =
+      make<arith::MulIOp>(steps, broadcast(materialize(step), lanes));
   offsets.variable =
       offsets.variable ? make<arith::AddIOp>(offsets.variable, scaled) : scaled;
 }
 
-void VectorBuilder::addRamp(LaneOffsets &offsets, Index step, const Lanes &lanes) {
+void VectorBuilder::addRamp(LaneOffsets &offsets, Index step,
+                            const Lanes &lanes) {
   if (!step.isConstant())
     return addOffsets(offsets, iota(lanes), step, lanes);
   for (auto [lane, offset] : llvm::enumerate(offsets.fixed))
@@ -131,13 +139,17 @@ void VectorBuilder::addRamp(LaneOffsets &offsets, Index step, const Lanes &lanes
 
 /// How many multiples of `divisor` lie between the first lane and each other,
 /// if that is the same wherever a vector with this alignment starts.
-static std::optional<SmallVector<int64_t>>
-getFixedQuotients(int64_t alignment, int64_t offset, int64_t divisor, int64_t width) {
+static std::optional<SmallVector<int64_t>> getFixedQuotients(int64_t alignment,
+                                                             int64_t offset,
+                                                             int64_t divisor,
+                                                             int64_t width) {
   std::optional<SmallVector<int64_t>> common;
   int64_t spacing = std::gcd(alignment, divisor);
-  for (int64_t start = llvm::mod(offset, spacing); start < divisor; start += spacing) {
-    auto quotients = llvm::map_to_vector(
-        llvm::seq(width), [&](int64_t lane) { return (start + lane) / divisor; });
+  for (int64_t start = llvm::mod(offset, spacing); start < divisor;
+       start += spacing) {
+    auto quotients = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+      return (start + lane) / divisor;
+    });
     if (common && *common != quotients)
       return std::nullopt;
     common = quotients;
@@ -145,11 +157,13 @@ getFixedQuotients(int64_t alignment, int64_t offset, int64_t divisor, int64_t wi
   return common;
 }
 
-LaneOffsets VectorBuilder::getOffsets(const Access &access, ArrayRef<Index> point,
+LaneOffsets VectorBuilder::getOffsets(const Access &access,
+                                      ArrayRef<Index> point,
                                       const Lanes &lanes) {
   LaneOffsets offsets;
   offsets.fixed.resize(lanes.width);
-  for (auto [expr, dim] : llvm::zip(access.map.getResults(), access.view.dims)) {
+  for (auto [expr, dim] :
+       llvm::zip(access.map.getResults(), access.view.dims)) {
     kernel::LinearIndex index = *kernel::getLinearIndex(expr);
     for (kernel::Term term : index.terms) {
       if (term.loop != lanes.loop || lanes.width == 1)
@@ -169,23 +183,24 @@ LaneOffsets VectorBuilder::getOffsets(const Access &access, ArrayRef<Index> poin
       Value positions = make<arith::AddIOp>(
           broadcast(materialize(mod(first, term.divisor)), lanes), iota(lanes));
       addOffsets(offsets,
-                 make<arith::DivUIOp>(positions,
-                                      broadcast(materialize(term.divisor), lanes)),
+                 make<arith::DivUIOp>(
+                     positions, broadcast(materialize(term.divisor), lanes)),
                  step, lanes);
     }
   }
   return offsets;
 }
 
-Value VectorBuilder::getIndexVector(const LaneOffsets &offsets, const View &view,
-                                    const Lanes &lanes) {
+Value VectorBuilder::getIndexVector(const LaneOffsets &offsets,
+                                    const View &view, const Lanes &lanes) {
   Value indices = constant(getIndexVectorAttr(offsets.fixed));
   if (offsets.variable)
     indices = make<arith::AddIOp>(offsets.variable, indices);
   // Narrow indices let one instruction serve all lanes.
   if (cast<MemRefType>(view.buffer.getType()).getNumElements() > INT32_MAX)
     return indices;
-  return make<arith::IndexCastOp>(VectorType::get(lanes.width, getI32Type()), indices);
+  return make<arith::IndexCastOp>(VectorType::get(lanes.width, getI32Type()),
+                                  indices);
 }
 
 //===----------------------------------------------------------------------===//
@@ -202,8 +217,9 @@ Value VectorBuilder::loadRun(Value buffer, Index address, const Lanes &lanes) {
   auto type = VectorType::get(lanes.width, element);
   if (lanes.active == lanes.width)
     return make<vector::LoadOp>(type, buffer, materialize(address));
-  return make<vector::MaskedLoadOp>(type, buffer, materialize(address), getMask(lanes),
-                                    constant(cast<TypedAttr>(getZeroAttr(type))));
+  return make<vector::MaskedLoadOp>(
+      type, buffer, materialize(address), getMask(lanes),
+      constant(cast<TypedAttr>(getZeroAttr(type))));
 }
 
 Value VectorBuilder::load(const Access &access, ArrayRef<Index> point,
@@ -227,9 +243,9 @@ Value VectorBuilder::load(const View &view, Index address,
   auto id = [](Value value) {
     return reinterpret_cast<intptr_t>(value.getAsOpaquePointer());
   };
-  SmallVector<int64_t, 24> key = {id(view.buffer),      id(address.variable),
-                                  address.constant,     id(offsets.variable),
-                                  lanes.active.constant, id(lanes.active.variable)};
+  SmallVector<int64_t, 24> key = {
+      id(view.buffer),      id(address.variable),  address.constant,
+      id(offsets.variable), lanes.active.constant, id(lanes.active.variable)};
   llvm::append_range(key, ArrayRef(offsets.fixed).take_front(lanes.width));
   Value &result = loads[key];
   if (result && isVisible(result))
@@ -240,8 +256,10 @@ Value VectorBuilder::load(const View &view, Index address,
   if (isConsecutive(offsets))
     return result = loadRun(view.buffer, address, lanes);
   int64_t span = high - low + 1;
-  if (!offsets.variable && lanes.active.isConstant() && span <= 2 * lanes.width) {
-    Lanes wide{lanes.loop, static_cast<int64_t>(llvm::PowerOf2Ceil(span)), span};
+  if (!offsets.variable && lanes.active.isConstant() &&
+      span <= 2 * lanes.width) {
+    Lanes wide{lanes.loop, static_cast<int64_t>(llvm::PowerOf2Ceil(span)),
+               span};
     Value run = loadRun(view.buffer, add(address, low), wide);
     SmallVector<int64_t> picks(lanes.width, 0);
     for (auto [pick, offset] : llvm::zip(picks, used))
@@ -255,8 +273,8 @@ Value VectorBuilder::load(const View &view, Index address,
              constant(cast<TypedAttr>(getZeroAttr(type))));
 }
 
-void VectorBuilder::store(Value value, const Access &access, ArrayRef<Index> point,
-                          const Lanes &lanes) {
+void VectorBuilder::store(Value value, const Access &access,
+                          ArrayRef<Index> point, const Lanes &lanes) {
   Value buffer = access.view.buffer;
   Value address = materialize(getAddress(access, point));
   if (lanes.active == 1) {

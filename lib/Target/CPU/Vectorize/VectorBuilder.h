@@ -18,7 +18,8 @@ namespace pantile::cpu {
 struct View {
   struct Dim {
     Index size, step;
-    /// For a dimension in blocks: their size and step, and where the box starts.
+    /// For a dimension in blocks: their size and step, and where the box
+    /// starts.
     int64_t block = 0, blockStep = 0;
     Index start;
   };
@@ -59,7 +60,8 @@ class VectorBuilder : public IndexBuilder {
 public:
   using IndexBuilder::IndexBuilder;
 
-  View slice(View view, llvm::ArrayRef<Index> starts, llvm::ArrayRef<Index> sizes);
+  View slice(View view, llvm::ArrayRef<Index> starts,
+             llvm::ArrayRef<Index> sizes);
   Index getAddress(const View &view, llvm::ArrayRef<Index> indices);
   Index getAddress(const Access &access, llvm::ArrayRef<Index> point);
   /// How far one step of `loop` moves the address, if that is a constant.
@@ -79,8 +81,8 @@ public:
                    const Lanes &lanes);
   mlir::Value load(const View &view, Index address, const LaneOffsets &offsets,
                    Lanes lanes);
-  void store(mlir::Value value, const Access &access, llvm::ArrayRef<Index> point,
-             const Lanes &lanes);
+  void store(mlir::Value value, const Access &access,
+             llvm::ArrayRef<Index> point, const Lanes &lanes);
   /// Equal loads are built once, until this is called.
   void forgetLoads() { loads.clear(); }
 

@@ -1,7 +1,8 @@
 //===- Vectorize.cpp - Generate vector code for a tiled kernel ------------===//
 //
-// Walks a kernel in order and builds a new body beside it. Only ops that compute
-// leave code; slices and destinations are looked through when they are needed.
+// Walks a kernel in order and builds a new body beside it. Only ops that
+// compute leave code; slices and destinations are looked through when they are
+// needed.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,8 +30,8 @@ static OpOperand *findReduction(linalg::GenericOp op) {
     return nullptr;
   for (OpOperand *input : op.getDpsInputOperands()) {
     auto producer = input->get().getDefiningOp<linalg::GenericOp>();
-    if (!producer || producer.getNumReductionLoops() == 0 || !producer->hasOneUse() ||
-        producer->getBlock() != op->getBlock() ||
+    if (!producer || producer.getNumReductionLoops() == 0 ||
+        !producer->hasOneUse() || producer->getBlock() != op->getBlock() ||
         !op.getMatchingIndexingMap(input).isIdentity())
       continue;
     RegistersAttr own = kRegisters.get(op);
@@ -42,7 +43,8 @@ static OpOperand *findReduction(linalg::GenericOp op) {
 }
 
 static bool hasEpilogue(linalg::GenericOp op) {
-  auto user = op->hasOneUse() ? dyn_cast<linalg::GenericOp>(*op->user_begin()) : nullptr;
+  auto user = op->hasOneUse() ? dyn_cast<linalg::GenericOp>(*op->user_begin())
+                              : nullptr;
   return user && findReduction(user) == &*op->use_begin();
 }
 
@@ -92,7 +94,8 @@ private:
 void KernelEmitter::emitOps(Block &block) {
   for (Operation &op : block) {
     builder.location = op.getLoc();
-    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && !hasEpilogue(generic))
+    if (auto generic = dyn_cast<linalg::GenericOp>(op);
+        generic && !hasEpilogue(generic))
       emitGeneric(generic);
     else if (auto pad = dyn_cast<tensor::PadOp>(op))
       emitPad(pad);
@@ -110,7 +113,8 @@ void KernelEmitter::emitTasks(scf::ForOp outermost) {
   SmallVector<Index> ends, trips, inner(loops.size() + 1, 1);
   for (scf::ForOp loop : loops) {
     ends.push_back(placement.getIndex(loop.getUpperBound()));
-    trips.push_back(builder.ceilDiv(ends.back(), *getConstantIntValue(loop.getStep())));
+    trips.push_back(
+        builder.ceilDiv(ends.back(), *getConstantIntValue(loop.getStep())));
   }
   for (size_t level : llvm::reverse(llvm::seq(loops.size())))
     inner[level] = builder.mul(inner[level + 1], trips[level]);
@@ -120,10 +124,12 @@ void KernelEmitter::emitTasks(scf::ForOp outermost) {
   Type index = builder.getIndexType();
   auto tasks = builder.make<scf::WhileOp>(TypeRange{index, index}, count);
   OpBuilder::InsertionGuard guard(builder);
-  Block *claim = builder.createBlock(&tasks.getBefore(), {}, index, builder.location);
+  Block *claim =
+      builder.createBlock(&tasks.getBefore(), {}, index, builder.location);
   Value next = builder.make<NextTaskOp>(count);
   builder.make<scf::ConditionOp>(
-      builder.make<arith::CmpIOp>(arith::CmpIPredicate::sge, next, builder.materialize(0)),
+      builder.make<arith::CmpIOp>(arith::CmpIPredicate::sge, next,
+                                  builder.materialize(0)),
       ValueRange{next, claim->getArgument(0)});
 
   Block *run = builder.createBlock(&tasks.getAfter(), {}, {index, index},
@@ -179,7 +185,8 @@ void KernelEmitter::emitGeneric(linalg::GenericOp op) {
   }
   for (unsigned loop : llvm::seq(nest.rank, op.getNumLoops())) {
     for (OpOperand &operand : op->getOpOperands()) {
-      if (auto dim = op.getMatchingIndexingMap(&operand).getResultPosition(builder.getAffineDimExpr(loop))) {
+      if (auto dim = op.getMatchingIndexingMap(&operand).getResultPosition(
+              builder.getAffineDimExpr(loop))) {
         nest.sizes.push_back(placement.getView(operand.get()).dims[*dim].size);
         break;
       }
@@ -208,13 +215,19 @@ Nest KernelEmitter::getSweep(const View &view) {
                      -dim);
   };
   auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
-  llvm::sort(order, [&](int64_t a, int64_t b) { return getDistance(a) > getDistance(b); });
+  llvm::sort(order, [&](int64_t a, int64_t b) {
+    return getDistance(a) > getDistance(b);
+  });
   int64_t vector = rank > 0 ? order.back() : -1;
-  auto list = [&](ArrayRef<int64_t> values) { return builder.getDenseI64ArrayAttr(values); };
-  return {.sizes = llvm::map_to_vector(view.dims, [](View::Dim dim) { return dim.size; }),
+  auto list = [&](ArrayRef<int64_t> values) {
+    return builder.getDenseI64ArrayAttr(values);
+  };
+  return {.sizes = llvm::map_to_vector(view.dims,
+                                       [](View::Dim dim) { return dim.size; }),
           .rank = rank,
-          .registers = RegistersAttr::get(builder.getContext(), vector, widest, 1, list({}), 1,
-                                          list(order), list({}), 0, false),
+          .registers =
+              RegistersAttr::get(builder.getContext(), vector, widest, 1,
+                                 list({}), 1, list(order), list({}), 0, false),
           .result = {view, builder.getMultiDimIdentityMap(rank)}};
 }
 
@@ -228,15 +241,18 @@ void KernelEmitter::emitPad(tensor::PadOp pad) {
   View interior = placement.getInterior(pad);
   if (!Placement::getEnclosingPad(pad.getSource())) {
     Nest copy = getSweep(interior);
-    copy.body.inputs.push_back(Access{placement.getView(pad.getSource()), copy.result.map});
+    copy.body.inputs.push_back(
+        Access{placement.getView(pad.getSource()), copy.result.map});
     emitRegisterTiles(builder, placement, copy);
   }
   // The borders are peeled off one dimension at a time.
   View rest = placement.getView(pad);
-  for (auto [dim, low, high] : llvm::enumerate(pad.getMixedLowPad(), pad.getMixedHighPad())) {
+  for (auto [dim, low, high] :
+       llvm::enumerate(pad.getMixedLowPad(), pad.getMixedHighPad())) {
     auto take = [&](Index start, Index size) {
       SmallVector<Index> starts(rest.dims.size());
-      auto sizes = llvm::map_to_vector(rest.dims, [](View::Dim each) { return each.size; });
+      auto sizes = llvm::map_to_vector(
+          rest.dims, [](View::Dim each) { return each.size; });
       std::tie(starts[dim], sizes[dim]) = std::pair(start, size);
       return builder.slice(rest, starts, sizes);
     };
@@ -257,7 +273,8 @@ static void expandAffineInBodies(func::FuncOp kernel) {
     if (!isa<linalg::GenericOp>(apply->getParentOp()))
       return;
     rewriter.setInsertionPoint(apply);
-    rewriter.replaceOp(apply, *affine::expandAffineMap(rewriter, apply.getLoc(), apply.getMap(),
+    rewriter.replaceOp(apply, *affine::expandAffineMap(rewriter, apply.getLoc(),
+                                                       apply.getMap(),
                                                        apply.getOperands()));
   });
 }

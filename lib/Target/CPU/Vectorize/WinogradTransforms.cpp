@@ -43,8 +43,10 @@ static constexpr auto kContract = arith::FastMathFlags::contract;
 Value MatrixEmitter::multiply(Scaled term) {
   if (term.factor == 1)
     return term.value;
-  Value factor = builder.constant(builder.getF32FloatAttr(static_cast<float>(term.factor)));
-  return builder.make<arith::MulFOp>(term.value, builder.broadcast(factor, lanes), kContract);
+  Value factor = builder.constant(
+      builder.getF32FloatAttr(static_cast<float>(term.factor)));
+  return builder.make<arith::MulFOp>(
+      term.value, builder.broadcast(factor, lanes), kContract);
 }
 
 /// Takes out the factor of one term, which then needs no multiplication.
@@ -59,8 +61,9 @@ MatrixEmitter::Scaled MatrixEmitter::add(ArrayRef<Scaled> terms) {
       continue;
     double ratio = term.factor / first->factor;
     Value product = multiply({std::abs(ratio), term.value});
-    sum = ratio > 0 ? Value(builder.make<arith::AddFOp>(sum, product, kContract))
-                    : Value(builder.make<arith::SubFOp>(sum, product, kContract));
+    sum = ratio > 0
+              ? Value(builder.make<arith::AddFOp>(sum, product, kContract))
+              : Value(builder.make<arith::SubFOp>(sum, product, kContract));
   }
   return {first->factor, sum};
 }
@@ -81,7 +84,8 @@ static bool areMirrored(ArrayRef<double> first, ArrayRef<double> second) {
 /// Such columns become a sum and a difference, and such rows share both halves.
 Values MatrixEmitter::apply(Matrix matrix, Values inputs) {
   auto getColumn = [&](size_t column) {
-    return llvm::map_to_vector(matrix, [&](ArrayRef<double> row) { return row[column]; });
+    return llvm::map_to_vector(
+        matrix, [&](ArrayRef<double> row) { return row[column]; });
   };
   for (size_t column = 0; column + 1 < inputs.size(); ++column) {
     if (!areMirrored(getColumn(column), getColumn(column + 1)))
@@ -90,14 +94,16 @@ Values MatrixEmitter::apply(Matrix matrix, Values inputs) {
     inputs[column] = builder.make<arith::AddFOp>(first, second);
     inputs[column + 1] = builder.make<arith::SubFOp>(first, second);
     for (auto &row : matrix)
-      std::tie(row[column], row[column + 1]) = std::pair(
-          (row[column] + row[column + 1]) / 2, (row[column] - row[column + 1]) / 2);
+      std::tie(row[column], row[column + 1]) =
+          std::pair((row[column] + row[column + 1]) / 2,
+                    (row[column] - row[column + 1]) / 2);
   }
 
   Values outputs;
   while (outputs.size() < matrix.size()) {
     size_t row = outputs.size();
-    bool isPair = row + 1 < matrix.size() && areMirrored(matrix[row], matrix[row + 1]);
+    bool isPair =
+        row + 1 < matrix.size() && areMirrored(matrix[row], matrix[row + 1]);
     SmallVector<Scaled> even, odd;
     for (auto [column, factor] : llvm::enumerate(matrix[row]))
       if (factor != 0)
@@ -110,7 +116,8 @@ Values MatrixEmitter::apply(Matrix matrix, Values inputs) {
     }
     Scaled flipped = add(odd);
     outputs.push_back(multiply(add({shared, flipped})));
-    outputs.push_back(multiply(add({shared, {-flipped.factor, flipped.value}})));
+    outputs.push_back(
+        multiply(add({shared, {-flipped.factor, flipped.value}})));
   }
   return outputs;
 }
@@ -124,13 +131,15 @@ struct Loops {
 };
 } // namespace
 
-/// For each tile and vector of channels, transforms the columns and calls `finish`
-/// with the rows that result. `steps` are those of the loops over tiles.
-static void forEachTile(
-    VectorBuilder &builder, const Nest &nest, Loops loops, ArrayRef<int64_t> steps,
-    const Matrix &matrix,
-    function_ref<void(Point, const Lanes &, ArrayRef<Values>)> finish) {
-  Point point{SmallVector<Index>(nest.sizes.size()), SmallVector<Index>(nest.sizes.size())};
+/// For each tile and vector of channels, transforms the columns and calls
+/// `finish` with the rows that result. `steps` are those of the loops over
+/// tiles.
+static void
+forEachTile(VectorBuilder &builder, const Nest &nest, Loops loops,
+            ArrayRef<int64_t> steps, const Matrix &matrix,
+            function_ref<void(Point, const Lanes &, ArrayRef<Values>)> finish) {
+  Point point{SmallVector<Index>(nest.sizes.size()),
+              SmallVector<Index>(nest.sizes.size())};
   auto emitVector = [&](Index channel, ArrayRef<Lanes> run) {
     builder.forgetLoads();
     point.set(loops.channel, channel);
@@ -141,9 +150,11 @@ static void forEachTile(
         point.set(loops.element, row);
         point.set(loops.element + 1, column);
         inputs.push_back(builder.broadcast(
-            builder.load(*nest.body.inputs.front(), point.exact, run[0]), run[0]));
+            builder.load(*nest.body.inputs.front(), point.exact, run[0]),
+            run[0]));
       }
-      for (auto [row, value] : llvm::zip(rows, MatrixEmitter(builder, run[0]).apply(matrix, inputs)))
+      for (auto [row, value] : llvm::zip(
+               rows, MatrixEmitter(builder, run[0]).apply(matrix, inputs)))
         row.push_back(value);
     }
     finish(point, run[0], rows);
@@ -168,17 +179,19 @@ void cpu::emitToWinograd(VectorBuilder &builder, Surroundings &surroundings,
                          const Nest &nest, WinogradAttr form) {
   BodyEmitter bodies(builder, surroundings);
   Matrix alongRows = getWinogradMatrices(form, 1).input;
-  forEachTile(builder, nest, {2, 3, 4, 6}, {1, 1}, getWinogradMatrices(form, 0).input,
+  forEachTile(builder, nest, {2, 3, 4, 6}, {1, 1},
+              getWinogradMatrices(form, 0).input,
               [&](Point point, const Lanes &lanes, ArrayRef<Values> rows) {
-    for (auto [row, inputs] : llvm::enumerate(rows)) {
-      Values outputs = MatrixEmitter(builder, lanes).apply(alongRows, inputs);
-      for (auto [column, value] : llvm::enumerate(outputs)) {
-        point.set(0, static_cast<int64_t>(row));
-        point.set(1, static_cast<int64_t>(column));
-        bodies.finish(nest, value, point, lanes);
-      }
-    }
-  });
+                for (auto [row, inputs] : llvm::enumerate(rows)) {
+                  Values outputs =
+                      MatrixEmitter(builder, lanes).apply(alongRows, inputs);
+                  for (auto [column, value] : llvm::enumerate(outputs)) {
+                    point.set(0, static_cast<int64_t>(row));
+                    point.set(1, static_cast<int64_t>(column));
+                    bodies.finish(nest, value, point, lanes);
+                  }
+                }
+              });
 }
 
 void cpu::emitFromWinograd(VectorBuilder &builder, Surroundings &surroundings,
@@ -193,20 +206,24 @@ void cpu::emitFromWinograd(VectorBuilder &builder, Surroundings &surroundings,
     auto offset = static_cast<int64_t>(number);
     Index size = nest.sizes[kRow + axis];
     point.set(kRow + axis, builder.add(point.exact[kRow + axis], offset));
-    Index shortest = builder.add(builder.mod(builder.add(size, tile[axis] - 1), tile[axis]), 1);
+    Index shortest = builder.add(
+        builder.mod(builder.add(size, tile[axis] - 1), tile[axis]), 1);
     if (offset < builder.getRange(shortest).min)
       return body(point);
     builder.when(arith::CmpIPredicate::slt, point.exact[kRow + axis], size,
                  [&] { body(point); });
   };
-  forEachTile(builder, nest, {0, 1, kRow, 4}, tile, getWinogradMatrices(form, 0).output,
+  forEachTile(builder, nest, {0, 1, kRow, 4}, tile,
+              getWinogradMatrices(form, 0).output,
               [&](Point corner, const Lanes &lanes, ArrayRef<Values> rows) {
-    for (auto [row, inputs] : llvm::enumerate(rows))
-      visit(corner, 0, row, [&](const Point &start) {
-        Values outputs = MatrixEmitter(builder, lanes).apply(alongRows, inputs);
-        for (auto [column, value] : llvm::enumerate(outputs))
-          visit(start, 1, column,
-                [&](const Point &point) { bodies.finish(nest, value, point, lanes); });
-      });
-  });
+                for (auto [row, inputs] : llvm::enumerate(rows))
+                  visit(corner, 0, row, [&](const Point &start) {
+                    Values outputs =
+                        MatrixEmitter(builder, lanes).apply(alongRows, inputs);
+                    for (auto [column, value] : llvm::enumerate(outputs))
+                      visit(start, 1, column, [&](const Point &point) {
+                        bodies.finish(nest, value, point, lanes);
+                      });
+                  });
+              });
 }

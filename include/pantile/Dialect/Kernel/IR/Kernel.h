@@ -79,9 +79,10 @@ LayoutAttr getDenseLayout(mlir::MLIRContext *context,
                           llvm::ArrayRef<nn::Size> shape,
                           llvm::ArrayRef<int64_t> order = {});
 
-/// The same for `value`, with the strides that it has when each dynamic size is at
-/// its bound. They are constants, whatever the sizes of a run.
-LayoutAttr getBoundedLayout(mlir::Value value, llvm::ArrayRef<int64_t> order = {});
+/// The same for `value`, with the strides that it has when each dynamic size is
+/// at its bound. They are constants, whatever the sizes of a run.
+LayoutAttr getBoundedLayout(mlir::Value value,
+                            llvm::ArrayRef<int64_t> order = {});
 
 /// Builds `size` as an `index`.
 mlir::OpFoldResult materializeSize(mlir::OpBuilder &builder,

@@ -234,8 +234,8 @@ def Kernel_AttentionOp : Kernel_Op<"attention", [
     boolean one. Only the result's dimensions can be tiled: the keys are taken
     `key_block` at a time when the op is decomposed.
   }];
-  let arguments = (ins Variadic<AnyRankedTensor>:$inputs, Index:$diagonal,
-                       AnyRankedTensor:$init, AffineMapArrayAttr:$maps,
+  let arguments = (ins AnyRankedTensor:$init, Index:$diagonal,
+                       Variadic<AnyRankedTensor>:$inputs, AffineMapArrayAttr:$maps,
                        F32Attr:$scale, F32Attr:$fill, UnitAttr:$causal,
                        UnitAttr:$zero_empty_rows,
                        ConfinedAttr<I64Attr, [IntPositive]>:$key_block);

@@ -15,6 +15,8 @@ namespace pantile::kernel {
 #define GEN_PASS_REGISTRATION
 #include "pantile/Dialect/Kernel/Transforms/Passes.h.inc"
 
+inline constexpr llvm::StringLiteral kProbeName = "probe.winograd";
+
 /// Whether Winograd's algorithm can compute `conv`.
 bool admitsWinograd(nn::ConvOp conv);
 

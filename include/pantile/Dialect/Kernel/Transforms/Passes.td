@@ -24,6 +24,15 @@ def ApplyDirectivesPass
                         "The target whose directives apply">];
 }
 
+def ProbeWinogradPass : Kernel_Pass<"kernel-probe-winograd", "::mlir::ModuleOp"> {
+  let summary = "Add a function that measures the error of each Winograd layer";
+  let description = [{
+    Each result of `@probe.winograd` is the largest difference between the
+    planned form and the direct algorithm on one seeded tile, relative to the
+    largest output. It has the path of its convolution.
+  }];
+}
+
 def ExpandWinogradPass : Kernel_Pass<"kernel-expand-winograd"> {
   let summary = "Rewrite convolutions that are planned for Winograd's algorithm";
   let description = [{

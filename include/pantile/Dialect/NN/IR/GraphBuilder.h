@@ -80,7 +80,8 @@ public:
   Value softmax(Value input, int64_t axis);
   Value normalize(Value input, Ints axes, double epsilon, bool center);
   /// `mask` may be null.
-  Value attention(Value query, Value key, Value value, Value mask, const AttentionOptions &options);
+  Value attention(Value query, Value key, Value value, Value mask,
+                  const AttentionOptions &options);
   /// An `nn.index` op. `body` gets a scalar for each input and builds with this
   /// same builder.
   Value index(Combiner combiner, llvm::ArrayRef<Value> inputs,

@@ -27,12 +27,13 @@ struct Signature {
   std::string name;
   llvm::SmallVector<Port> inputs, outputs;
   llvm::SmallVector<SymbolAttr> symbols;
-  /// For each length of a state that grows: its symbol, and its size after a run.
+  /// For each length of a state that grows: its symbol, and its size after a
+  /// run.
   llvm::SmallVector<std::pair<SymbolAttr, Size>> lengths;
 };
 
-/// The symbols of a model: those that callers pass, in order, then the lengths of
-/// its states.
+/// The symbols of a model: those that callers pass, in order, then the lengths
+/// of its states.
 llvm::SmallVector<SymbolAttr> getSymbols(mlir::func::FuncOp model);
 
 /// Whether an operand of a model's `return` is a state that grows in place.
