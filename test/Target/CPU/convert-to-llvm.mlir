@@ -14,7 +14,7 @@ func.func @model(%x: memref<8xi64>, %y: memref<8xi64>)
 // CHECK:      llvm.insertvalue %[[SCRATCH]]
 // CHECK:      %[[ADDRESS:.+]] = llvm.getelementptr %[[SIZES]][1]
 // CHECK-NEXT: %[[N:.+]] = llvm.load %[[ADDRESS]]
-// CHECK:      llvm.call @claimTask(%[[WORKER]], %[[N]])
+// CHECK:      llvm.call @claim.task(%[[WORKER]], %[[N]])
 // CHECK:      llvm.store
 func.func private @kernel(%x: memref<8xi64>, %y: memref<8xi64>) {
   %scratch = kernel.arena : memref<64xi8>

@@ -2,7 +2,7 @@
 // RUN: pantile-opt %s --cpu-plan-algorithms=cpu=x86-64-v4 | FileCheck %s --implicit-check-not=to_winograd
 // RUN: pantile-opt %s --cpu-plan-algorithms=cpu=x86-64-v3 | FileCheck %s --implicit-check-not=to_winograd
 // RUN: not pantile-opt %s --cpu-plan-algorithms=cpu=znver44 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// UNKNOWN: error: unknown CPU 'znver44'; try 'znver4'
+// UNKNOWN: error: unknown CPU 'znver44'; pantile compiles for x86-64, such as 'znver4'
 
 !x = tensor<1x128x56x56xf32>
 !w = tensor<128x128x3x3xf32>
