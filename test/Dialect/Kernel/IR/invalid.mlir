@@ -61,3 +61,24 @@ func.func @output_tiles(%x: tensor<4x4x1x1x1x1xf32>) {
       : (tensor<4x4x1x1x1x1xf32>) -> tensor<1x1x3x3xf32>
   return
 }
+
+// -----
+
+!x = tensor<4x4xf32>
+func.func @attention_without_values(%x: !x, %diagonal: index) {
+  // expected-error @below {{needs queries, keys, values and perhaps a mask, each with a map}}
+  %0 = kernel.attention ins(%x, %x : !x, !x) diagonal %diagonal outs(%x : !x)
+      {maps = [], key_block = 4, scale = 1.0 : f32, fill = 0.0 : f32}
+  return
+}
+
+// -----
+
+!x = tensor<4x4xf32>
+#short = affine_map<(query, value) -> (query, value)>
+func.func @attention_without_key_loops(%x: !x, %diagonal: index) {
+  // expected-error @below {{has a map unlike its input}}
+  %0 = kernel.attention ins(%x, %x, %x : !x, !x, !x) diagonal %diagonal outs(%x : !x)
+      {maps = [#short, #short, #short], key_block = 4, scale = 1.0 : f32, fill = 0.0 : f32}
+  return
+}

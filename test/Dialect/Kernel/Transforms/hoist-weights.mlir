@@ -56,3 +56,32 @@ func.func @constant_result_is_still_written() -> !v {
   %1 = nn.copy %0 {kernel.layout = #dense} : (!v) -> !v
   return %1 : !v
 }
+
+// -----
+
+// Equal work is done once, and a copy into another layout is not equal.
+// CHECK-LABEL: func @first(
+// CHECK-SAME: kernel.prepared = 0
+// CHECK-LABEL: func @second(
+// CHECK-SAME: kernel.prepared = 1 {{.*}}kernel.prepared = 0
+// CHECK-LABEL: func @prepare(
+// CHECK-SAME: %[[W:[^:]+]]: tensor<2x2xf32> {kernel.source = "w"})
+// CHECK-NEXT: %[[ROWS:.+]] = nn.copy %[[W]] {{.*}}<[2, 1]>
+// CHECK-NEXT: %[[COLUMNS:.+]] = nn.copy %[[W]] {{.*}}<[1, 2]>
+// CHECK-NEXT: return %[[ROWS]], %[[COLUMNS]]
+!m = tensor<2x2xf32>
+#rows = #kernel.layout<[2, 1]>
+func.func @first(%x: !m) -> !m {
+  %w = nn.param "w" {kernel.layout = #rows} : !m
+  %rows = nn.copy %w {kernel.layout = #rows} : (!m) -> !m
+  %0 = nn.map mul %x, %rows : (!m, !m) -> !m
+  return %0 : !m
+}
+func.func @second(%x: !m) -> !m {
+  %w = nn.param "w" {kernel.layout = #rows} : !m
+  %rows = nn.copy %w {kernel.layout = #rows} : (!m) -> !m
+  %columns = nn.copy %w {kernel.layout = #kernel.layout<[1, 2]>} : (!m) -> !m
+  %0 = nn.map mul %x, %columns : (!m, !m) -> !m
+  %1 = nn.map add %0, %rows : (!m, !m) -> !m
+  return %1 : !m
+}
