@@ -179,3 +179,46 @@ def test_sliding_window_fed_in_chunks_equals_the_whole_clip(mode, tmp_path):
     windows = np.lib.stride_tricks.sliding_window_view(padded, 7, axis=2)
     assert_agree([np.concatenate(means, axis=2)], [windows.mean(-1)])
     np.testing.assert_equal(list(before), [padded[..., start : start + 6] for start in starts])
+
+
+THREE_RATES = """
+model three_rates(x: f32[T <= 5, 3]) {
+  state rows: f32[<= 24, 3]
+  state doubled: f32[<= 24, 3]
+  state firsts: f32[<= 24, 3]
+  before = sum(rows, axes=[0])
+  rows = append(rows, x)
+  doubled = append(doubled, x)
+  doubled = append(doubled, x * x)
+  firsts = append(firsts, x[:1])
+  before, ramp(rows), ramp(doubled), ramp(firsts)
+}
+
+# Depends on the length, and on where each row lies.
+def ramp(rows) { sum(rows * unsqueeze(cast(arange(rows.shape[0]) + 1, f32), 1), axes=[0]) }
+"""
+
+
+def test_states_that_grow_at_different_rates(mode, tmp_path):
+    library = compile_text(THREE_RATES, mode, tmp_path)
+    clip = np.random.default_rng(0).standard_normal((12, 3), np.float32)
+    chunks = np.split(clip, [1, 6, 7, 9])
+
+    def ramp(parts):
+        rows = np.concatenate(parts, dtype=np.float64)
+        return np.arange(1, len(rows) + 1) @ rows
+
+    for count, outputs in enumerate(run_guarded(library, [[x] for x in chunks]), 1):
+        seen = chunks[:count]
+        before = clip[: sum(map(len, seen[:-1]))].sum(0, np.float64)
+        doubled = [part for x in seen for part in (x, x * x)]
+        assert_agree(outputs, [before, ramp(seen), ramp(doubled), ramp([x[:1] for x in seen])])
+
+    def overfill():
+        with Model(library) as model:
+            for x in chunks:
+                feed(model, x)
+            # Only the fastest state is full.
+            assert "full" in refusal(model, [clip[:1]])
+
+    in_child(overfill)
