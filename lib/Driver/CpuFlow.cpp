@@ -46,6 +46,7 @@ static Phase getLayoutPhase(const Options &options, const Accuracy &accuracy) {
           if (accuracy.measures)
             passes.addPass(kernel::createProbeWinogradPass());
           passes.addNestedPass<Function>(kernel::createExpandWinogradPass());
+          passes.addNestedPass<Function>(kernel::createPairProductsPass());
           passes.addNestedPass<Function>(
               cpu::createPlanRegistersPass({options.cpu}));
           // With the same register tiles, both copies pack their weights alike.

@@ -51,7 +51,7 @@ def check_graph(graph, directory):
     assert_agree(actual, expected, graph.output_names)
 
 
-@pytest.fixture(scope="module", params=["lenet"])
+@pytest.fixture(scope="module", params=["lenet", "mlp"])
 def example(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp(request.param)
     return request.param, *compile_example(request.param, "native", directory, *HLS)
@@ -111,6 +111,7 @@ def attention():
 
 
 FAMILIES = [
+    test_layers.linear,
     test_layers.matmul,
     test_layers.conv2d,
     test_layers.conv_transpose2d,
@@ -121,6 +122,7 @@ FAMILIES = [
     test_layers.elementwise,
     test_layers.reductions,
     test_layers.data_movement,
+    test_layers.large_values,
     test_layers.not_a_number,
     integers_and_booleans,
     attention,
@@ -133,7 +135,7 @@ def test_layers_agree_with_pytorch(family, tmp_path):
     check_graph(Graph(list(family())), tmp_path)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, 1, 2])
 def test_random_graph_agrees_with_pytorch(seed, tmp_path):
     check_graph(Graph(random_graph(seed).outputs), tmp_path)
 

@@ -13,6 +13,8 @@ using namespace llvm;
 using namespace pantile::language;
 using enum TokenKind;
 
+static bool isWordCharacter(char c) { return isAlnum(c) || c == '_'; }
+
 namespace {
 struct Spelling {
   StringLiteral text;
@@ -34,8 +36,6 @@ constexpr Spelling kSpellings[] = {
     {"in", In}, {"none", None}, {"not", Not}, {"or", Or}, {"param", Param},
     {"true", True}};
 // clang-format on
-
-bool isWordCharacter(char c) { return isAlnum(c) || c == '_'; }
 
 class Lexer {
 public:

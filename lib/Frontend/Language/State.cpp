@@ -56,7 +56,7 @@ Object Evaluator::declareState(const StorageExpr &expr, Position position) {
   if (failed(type))
     return {};
   mlir::Block *body = emitter.builder.getInsertionBlock();
-  if (!isa<func::FuncOp>(body->getParentOp()) ||
+  if (!isa_and_present<func::FuncOp>(body->getParentOp()) ||
       body->getNumArguments() < program.model->parameters.size())
     return emitter.error(position)
            << "a state cannot be declared in an op or a constant";

@@ -58,6 +58,7 @@ Expected<Machine> Machine::get(StringRef name) {
   machine.tuning = isHost                       ? sys::getHostCPUName()
                    : name.starts_with("x86-64") ? "generic"
                                                 : name;
+  machine.hasAdders = StringRef(machine.tuning).starts_with("znver");
   machine.lanes = int64_t{1} << machine.level;
   machine.registers = machine.level == 4 ? 32 : 16;
   auto cache = [&](int query, int64_t typical) -> int64_t {

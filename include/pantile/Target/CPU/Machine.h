@@ -25,6 +25,8 @@ struct Machine {
 
   /// Lanes of f32 in a vector register, and the number of those registers.
   int64_t lanes, registers;
+  /// Whether float additions have units of their own, beside the multiply-adds.
+  bool hasAdders;
   /// Bytes of cache. L3 is shared.
   int64_t l1, l2, l3;
 

@@ -17,6 +17,8 @@ def PlanAlgorithmsPass : CPU_PlanPass<"cpu-plan-algorithms"> {
     Gives a convolution the `kernel.to_winograd` form that is estimated to be
     fastest, if one beats the direct algorithm. A larger tile multiplies less
     but has larger weights, so small maps with many channels get small tiles.
+    On a CPU with separate adders, large products with weights that the user has
+    not scheduled are marked `kernel.paired`.
   }];
   let options = [Option<"cpu", "cpu", "std::string", [{"x86-64-v4"}], "The CPU to plan for">,
                  ListOption<"inaccurate", "inaccurate", "std::string",

@@ -108,7 +108,8 @@ LogicalResult Directive::applyFactors(DenseI64ArrayAttr Request::*field) {
   for (auto [name, factor] : llvm::zip(names, op.getValues()))
     if (factor < 1 || factor > limits::kTensorBytes)
       return error() << "'" << op.getKind() << "' needs a positive factor for '"
-                     << name << "'";
+                     << name << "'"
+                     << (factor > 0 ? " that a tensor can have as a size" : "");
   return applyToLoops(
       names, [&](Request &request, ArrayRef<int64_t> positions, size_t count) {
         SmallVector<int64_t> factors(count, 0);
@@ -158,11 +159,17 @@ LogicalResult Directive::applyAlgorithm() {
   bool applied = false;
   for (Operation *target : selected) {
     auto conv = dyn_cast<nn::ConvOp>(target);
-    if (!conv)
+    if (tile == 0 && isa<nn::MatmulOp, nn::ConvOp>(target)) {
+      Request request(target);
+      request.winograd = 0;
+      request.record(op.getLoc());
+      applied = true;
+    }
+    if (!conv || tile == 0)
       continue;
     ArrayRef<int64_t> taps =
         conv.getFilter().getType().getShape().drop_front(2);
-    if (tile > 0 && !admitsWinograd(conv))
+    if (!admitsWinograd(conv))
       return error() << "Winograd's algorithm needs an f32 convolution in two "
                         "dimensions with stride 1, dilation 1, one group and "
                         "2 to 7 taps, which '"

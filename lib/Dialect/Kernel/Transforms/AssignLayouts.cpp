@@ -87,7 +87,10 @@ Value LayoutAssigner::copy(Value value, LayoutAttr layout, Location location) {
 void LayoutAssigner::convert(OpOperand &operand, LayoutAttr layout) {
   Value &converted = conversions[{operand.get(), layout}];
   if (!converted)
-    converted = copy(operand.get(), layout, operand.getOwner()->getLoc());
+    converted = copy(operand.get(), layout,
+                     isa<func::ReturnOp>(operand.getOwner())
+                         ? operand.get().getLoc()
+                         : operand.getOwner()->getLoc());
   // What the user asks to fuse across this edge has to pass through the copy.
   if (RequestAttr request = kRequest.get(operand.getOwner());
       request && request.getFuse() == 1)
@@ -170,6 +173,10 @@ static LayoutAttr getPackedLayout(Value weight, const nn::Access &access,
     for (unsigned dim : llvm::seq(map.getNumResults()))
       if (map.getResult(dim).isFunctionOfDim(loop))
         moveInnermost(order, dim);
+  // What one iteration reads through several constant indices lies together.
+  for (auto [dim, size] : llvm::enumerate(nn::getShape(weight)))
+    if (isa<AffineConstantExpr>(map.getResult(dim)) && size != 1)
+      moveInnermost(order, static_cast<int64_t>(dim));
   int64_t vectorDim = findVectorDim(map, traversal);
   if (vectorDim < 0)
     return getBoundedLayout(weight, order);

@@ -7,6 +7,7 @@ add_pantile_library(PantileKernelTransforms
   FuseProducers.cpp
   HoistWeights.cpp
   LowerToLoops.cpp
+  PairProducts.cpp
   ProbeWinograd.cpp
   Slices.cpp
   Tile.cpp

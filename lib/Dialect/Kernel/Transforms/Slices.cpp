@@ -74,6 +74,26 @@ static void computeSlice(RewriterBase &rewriter, Operation *producer,
   rewriter.replaceOp(slice, value);
 }
 
+/// Takes `slice` in two steps, of which the first leaves whole each dimension
+/// that no loop moves. Users that read different parts of those then share it.
+static void widen(RewriterBase &rewriter, tensor::ExtractSliceOp slice) {
+  SmallVector<OpFoldResult> sizes = slice.getMixedSizes();
+  for (auto [size, offset, whole] : llvm::zip(sizes, slice.getStaticOffsets(),
+                                              slice.getSourceType().getShape()))
+    if (offset == 0 && ShapedType::isStatic(whole) && getConstantIntValue(size))
+      size = rewriter.getIndexAttr(whole);
+  if (isEqualConstantIntOrValueArray(sizes, slice.getMixedSizes()))
+    return;
+  rewriter.setInsertionPoint(slice);
+  Value wide = tensor::ExtractSliceOp::create(
+      rewriter, slice.getLoc(), slice.getSource(), slice.getMixedOffsets(),
+      sizes, slice.getMixedStrides());
+  rewriter.replaceOpWithNewOp<tensor::ExtractSliceOp>(
+      slice, wide,
+      SmallVector<OpFoldResult>(sizes.size(), rewriter.getIndexAttr(0)),
+      slice.getMixedSizes(), slice.getMixedStrides());
+}
+
 bool kernel::fuseLastProducer(RewriterBase &rewriter, func::FuncOp function) {
   auto isTaskSlice = [](Operation *user) {
     return isa<tensor::ExtractSliceOp>(user) &&
@@ -83,6 +103,12 @@ bool kernel::fuseLastProducer(RewriterBase &rewriter, func::FuncOp function) {
     if (!isa<linalg::LinalgOp, tensor::PadOp, AttentionOp>(op) ||
         op.use_empty() || !llvm::all_of(op.getUsers(), isTaskSlice))
       continue;
+    if (!op.hasOneUse() && !isa<linalg::FillOp>(op)) {
+      for (Operation *user : llvm::to_vector(op.getUsers()))
+        widen(rewriter, cast<tensor::ExtractSliceOp>(user));
+      DominanceInfo dominance;
+      eliminateCommonSubExpressions(rewriter, dominance, function);
+    }
     for (Operation *user : llvm::to_vector(op.getUsers()))
       computeSlice(rewriter, &op, cast<tensor::ExtractSliceOp>(user));
     simplifySlices(function);

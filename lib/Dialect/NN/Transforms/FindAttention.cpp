@@ -245,7 +245,8 @@ static void replaceByAttention(RewriterBase &rewriter, MatmulOp weighted) {
           softmax.getType().getRank() - 1)
     return;
   std::optional<Scores> scores = matchScores(softmax.getInput(), {});
-  if (!scores)
+  // A softmax over no keys is empty, where the op would give NaN.
+  if (!scores || getShape(softmax.getResult()).back().getMin() == 0)
     return;
   rewriter.setInsertionPoint(weighted);
   GraphBuilder graph(rewriter, softmax.getLoc());

@@ -8,7 +8,11 @@
 
 #include "Interface.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -58,6 +62,38 @@ static Error optimize(Module &module, TargetMachine &target) {
   return Error::success();
 }
 
+/// A multiply-add overwrites one of its operands. When all three die there, as
+/// they do for a product of two sums, LLVM picks a factor and then copies the
+/// result back to the accumulator, which costs a tenth of the loop's time.
+static void keepAccumulatorsInPlace(Function &kernel) {
+  using namespace PatternMatch;
+  auto *type = FixedVectorType::get(Type::getFloatTy(kernel.getContext()), 16);
+  InlineAsm *multiplyAdd = InlineAsm::get(
+      FunctionType::get(type, {type, type, type}, false),
+      "vfmadd231ps $3, $2, $0", "=v,0,v,v", /*hasSideEffects=*/false);
+  for (Instruction &sum : make_early_inc_range(instructions(kernel))) {
+    Value *first = nullptr, *second = nullptr;
+    Value *accumulator = nullptr;
+    Instruction *product = nullptr;
+    if (sum.getType() != type ||
+        !match(&sum,
+               m_c_FAdd(m_Value(accumulator),
+                        m_CombineAnd(m_Instruction(product),
+                                     m_OneUse(m_FMul(m_Value(first),
+                                                     m_Value(second)))))) ||
+        !isa<PHINode>(accumulator) ||
+        !match(first, m_FAdd(m_Value(), m_Value())) ||
+        !sum.hasAllowContract() || !product->hasAllowContract())
+      continue;
+    CallInst *call =
+        IRBuilder<>(&sum).CreateCall(multiplyAdd, {accumulator, first, second});
+    call->setDoesNotAccessMemory();
+    sum.replaceAllUsesWith(call);
+    sum.eraseFromParent();
+    product->eraseFromParent();
+  }
+}
+
 Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
                                         const Library &library, CodeForm form) {
   Expected<std::unique_ptr<TargetMachine>> target =
@@ -84,6 +120,9 @@ Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
     return error;
   if (Error error = optimize(*module, **target))
     return error;
+  if (library.machine.level == 4)
+    for (Function &kernel : *module)
+      keepAccumulatorsInPlace(kernel);
 
   SmallString<0> code;
   raw_svector_ostream stream(code);

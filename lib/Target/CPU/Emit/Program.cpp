@@ -34,8 +34,12 @@ WeightLayout WeightLayout::get(Operation *prepare) {
   // them.
   std::string text;
   llvm::raw_string_ostream stream(text);
-  for (Operation &op : cast<func::FuncOp>(prepare).front()) {
-    stream << op.getName();
+  auto function = cast<func::FuncOp>(prepare);
+  for (unsigned number : llvm::seq(function.getNumArguments()))
+    if (auto key = function.getArgAttrOfType<StringAttr>(number, kSourceAttr))
+      stream << key;
+  for (Operation &op : function.front()) {
+    stream << op.getName() << op.getPropertiesAsAttribute();
     for (Value result : op.getResults())
       stream << result.getType() << getLayout(result);
   }

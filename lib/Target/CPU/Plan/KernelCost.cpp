@@ -31,6 +31,14 @@ static bool staysInRegisters(Operation *op) {
            kRegisters.get(user).getVector() == kRegisters.get(op).getVector()));
 }
 
+static bool differOnlyInOffset(AffineMap first, AffineMap second) {
+  return llvm::equal(first.getResults(), second.getResults(),
+                     [&](AffineExpr a, AffineExpr b) {
+                       return isa<AffineConstantExpr>(
+                           simplifyAffineExpr(a - b, first.getNumDims(), 0));
+                     });
+}
+
 KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
                        double weightBytes)
     : machine(machine) {
@@ -38,20 +46,34 @@ KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
     nn::LoopNest nest = cast<nn::LoopNestOpInterface>(op).getLoopNest();
     RegisterTile tile = RegisterTile::get(kRegisters.get(op));
     bool hasScratch = op != ops.back() && !staysInRegisters(op);
-    Node node{NestCost(op, nest, tile),
-              nest.getBounds(),
-              SmallVector<int64_t>(nest.loops.size(), 1),
-              nest.rank,
-              {},
-              hasScratch ? getElementBytes(op->getResult(0)) : 0};
+    Node node{
+        NestCost(op, nest, tile),
+        nest.getBounds(),
+        SmallVector<int64_t>(nest.loops.size(), 1),
+        nest.rank,
+        {},
+        hasScratch ? getElementBytes(op->getResult(0)) : 0,
+        std::min(getPanelBytes(op, nest, tile), getLargestPanel(machine))};
     if (tile.vector >= 0)
       node.granules[tile.vector] = tile.block > 0 ? tile.block : 1;
+    // The points of a tile are transformed together.
+    if (isa<WinogradInputOp>(op))
+      llvm::copy(ArrayRef(node.bounds).take_front(2), node.granules.begin());
 
     for (auto [operand, access] :
          llvm::zip(op->getOpOperands(), nest.accesses)) {
       if (isInlinedConstant(nest, operand))
         continue;
       Value value = operand.get();
+      // A second read of the same slice finds it in cache.
+      if (isa<nn::IndexOp>(op) &&
+          llvm::any_of(llvm::seq(operand.getOperandNumber()),
+                       [&](unsigned earlier) {
+                         return op->getOperand(earlier) == value &&
+                                differOnlyInOffset(nest.accesses[earlier].map,
+                                                   access.map);
+                       }))
+        continue;
       Input input{.shape = nn::getMaxShape(nn::getShape(value)),
                   .padBefore = access.padBefore,
                   .elementBytes = getElementBytes(value)};
@@ -181,13 +203,20 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
     scratch.back() += copied.back();
     if (&node != &nodes.back())
       continue;
-    // A write first reads the line, and later writes it back.
+    // A write first reads the line, and later writes it back. Short runs of
+    // lines defeat the hardware's prefetcher.
+    const Range *run =
+        node.rank > 0 ? &node.loops[memoryOrder.back()] : nullptr;
+    double breaks =
+        run && run->moves
+            ? 256.0 / static_cast<double>(run->size * resultElementBytes)
+            : 0;
     double whole = static_cast<double>(resultElementBytes) *
                    static_cast<double>(llvm::product_of(
                        ArrayRef(node.bounds).take_front(node.rank)));
-    streams.push_back({number,
-                       elements * static_cast<double>(resultElementBytes),
-                       whole, machine.getBandwidth(2 * whole) / 1.5, moves});
+    streams.push_back(
+        {number, elements * static_cast<double>(resultElementBytes), whole,
+         machine.getBandwidth(2 * whole) / (1.5 + breaks), moves});
   }
 
   // What passes through the cache in one iteration of each task loop.
@@ -245,8 +274,11 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
         continue;
       double bytes = getVolume(getBox(node, input)).first *
                      static_cast<double>(input.elementBytes);
-      memory += runs * static_cast<double>((loopSizes[vector] - 1) / block) *
-                bytes * getMissRate(bytes + 0.2 * capacity) /
+      memory += runs *
+                static_cast<double>(
+                    llvm::divideCeilSigned(loopSizes[vector], block) - 1) *
+                bytes *
+                getMissRate(bytes + 2 * static_cast<double>(node.panelBytes)) /
                 Machine::kL3Bandwidth;
     }
     double arithmetic =

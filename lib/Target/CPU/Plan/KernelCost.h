@@ -63,6 +63,7 @@ private:
     llvm::SmallVector<Input, 2> inputs;
     /// Bytes of scratch memory for each element. 0 if it stays in registers.
     int64_t scratchBytes;
+    int64_t panelBytes;
     Box loops;
   };
   /// What one node moves from or to memory each time it runs.

@@ -61,9 +61,12 @@ double cpu::getTransformCycles(WinogradAttr form) {
 
 static double countInstructions(Operation *op) {
   if (auto index = dyn_cast<nn::IndexOp>(op)) {
+    // Additions join a multiplication, or run beside one.
     double total = 0;
     for (Operation &inner : index.getBody().front().without_terminator())
-      total += countInstructions(&inner);
+      if (auto map = dyn_cast<nn::MapOp>(inner);
+          !map || map.getFunction() != nn::Function::Add)
+        total += countInstructions(&inner);
     return std::max(total, 1.0);
   }
   auto map = dyn_cast<nn::MapOp>(op);
@@ -176,8 +179,9 @@ double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
            (reducesLanes ? 0 : 6);
   };
   auto getRowCycles = [&](int64_t height) {
-    double cycles = static_cast<double>(vectors / tile.vectors) *
-                    getTileCycles(height, tile.vectors);
+    int64_t whole = vectors / tile.vectors;
+    double cycles =
+        static_cast<double>(whole) * getTileCycles(height, tile.vectors);
     if (int64_t rest = vectors % tile.vectors)
       cycles += getTileCycles(height, rest);
     return cycles + (reducesLanes ? 8 * static_cast<double>(height) : 0);
@@ -188,6 +192,15 @@ double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
   return outer *
          (static_cast<double>(taller) * getRowCycles(rows / tiles + 1) +
           static_cast<double>(tiles - taller) * getRowCycles(rows / tiles));
+}
+
+int64_t cpu::getPanelBytes(Operation *op, const nn::LoopNest &nest,
+                           const RegisterTile &tile) {
+  int64_t reads = llvm::count_if(op->getOperands(), [](Value operand) {
+    return getLayout(operand).isBlocked();
+  });
+  return reads * tile.block * static_cast<int64_t>(sizeof(float)) *
+         llvm::product_of(ArrayRef(nest.getBounds()).drop_front(nest.rank));
 }
 
 SmallVector<int64_t> cpu::chooseUnrolling(const nn::LoopNest &nest,

@@ -112,6 +112,19 @@ static WinogradAttr chooseForm(nn::ConvOp conv, const ConvCost &cost) {
   return best;
 }
 
+/// Pairing saves a quarter of the multiplications. Scaling costs a few passes
+/// over the input and the result, and the tile needs more registers than AVX2
+/// has.
+static bool shouldPair(Operation *op, const Machine &machine) {
+  constexpr int64_t kFewestFeatures = 128, kFewestRows = 32;
+  std::optional<ProductShape> shape = getPairableShape(op);
+  return shape && !kRequest.get(op) && machine.hasAdders &&
+         machine.registers > 16 &&
+         std::min(shape->inputs, shape->outputs) >= kFewestFeatures &&
+         nn::getProduct(nn::getShape(op->getResult(0))).getMax() >=
+             kFewestRows * shape->outputs;
+}
+
 namespace {
 struct PlanAlgorithmsPass final
     : cpu::impl::PlanAlgorithmsPassBase<PlanAlgorithmsPass> {
@@ -123,6 +136,10 @@ struct PlanAlgorithmsPass final
       return signalPassFailure();
     nn::Constness constness;
     double weightBytes = getWeightBytes(getOperation());
+    for (Operation &op : getOperation().front())
+      if (shouldPair(&op, *machine) && constness.isConstant(op.getOperand(1)) &&
+          !constness.isConstant(op.getOperand(0)))
+        kPaired.set(&op, UnitAttr::get(&getContext()));
     for (auto conv : getOperation().getOps<nn::ConvOp>()) {
       RequestAttr request = kRequest.get(conv);
       bool isAsked = request && request.getWinograd() > 0;

@@ -134,11 +134,9 @@ static void blockReduction(Operation *op, const Machine &machine) {
   int64_t rows = 1;
   for (int64_t loop : tile.rows)
     rows *= sizes[loop];
-  int64_t panel = tile.block *
-                  llvm::product_of(ArrayRef(sizes).drop_front(nest.rank)) *
-                  static_cast<int64_t>(sizeof(float));
-  // The next panel is being prefetched beside this one.
-  int64_t parts = llvm::divideCeilSigned(panel, machine.l2 * 2 / 5);
+  int64_t panel = getPanelBytes(op, nest, tile);
+
+  int64_t parts = llvm::divideCeilSigned(panel, getLargestPanel(machine));
   if (parts <= 1 || rows <= tile.height)
     return;
   const int64_t *loop = llvm::find_if(tile.order, [&](int64_t candidate) {

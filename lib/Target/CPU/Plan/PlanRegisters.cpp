@@ -138,7 +138,10 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
     // With two vector operands there is no panel, and memory order is best.
     tile.order = batches;
     llvm::append_range(tile.order, tile.rows);
-    size_t position = vectorOperands.size() > 1 ? tile.order.size()
+    bool hasPanel = llvm::all_of(vectorOperands, [&](unsigned operand) {
+      return op->getOperand(operand) == op->getOperand(vectorOperands.front());
+    });
+    size_t position = !hasPanel                 ? tile.order.size()
                       : hasVectorWeight(vector) ? 0
                                                 : batches.size();
     if (vector >= 0)
@@ -160,7 +163,11 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
 double ContractionPlanner::shapeTile(RegisterTile &tile) const {
   // Rows of a sliding window each need an address register. A vector operand
   // that moves with the rows needs vector registers too.
-  bool slides = nest.loops.size() > nest.rank + 1, streams = false;
+  bool slides =
+      llvm::count_if(ArrayRef(nest.loops).drop_front(nest.rank),
+                     [](const nn::Loop &loop) { return loop.size != 1; }) > 1 ||
+      isa<nn::ConvOp>(op);
+  bool streams = false;
   for (unsigned operand : llvm::seq(op->getNumOperands()))
     streams |= isVectorOperand(operand, tile.vector) &&
                llvm::any_of(tile.rows, [&](int64_t row) {
@@ -175,7 +182,11 @@ double ContractionPlanner::shapeTile(RegisterTile &tile) const {
         (tile.vector < 0 ||
          (trial.vectors - 1) * tile.lanes >= sizes[tile.vector]))
       continue;
-    int64_t free = machine.registers - trial.vectors - 1;
+    // Each operand holds its vectors or a number, and a sum of products needs
+    // room for what is in between.
+    int64_t pairs = std::max<int64_t>(op->getNumOperands() / 2, 1);
+    int64_t free =
+        machine.registers - pairs * (trial.vectors + (pairs > 1 ? 2 : 1));
     int64_t fitting = streams && slides ? (free - 2) / (2 * trial.vectors)
                                         : free / trial.vectors;
     for (trial.height = std::clamp<int64_t>(fitting, 1, tallest);

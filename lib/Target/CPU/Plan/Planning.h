@@ -72,6 +72,15 @@ private:
 /// The time of Winograd's transforms for one vector of one point.
 double getTransformCycles(kernel::WinogradAttr form);
 
+/// The packed weights that one block of vectors uses. 0 if there are none.
+int64_t getPanelBytes(mlir::Operation *op, const nn::LoopNest &nest,
+                      const RegisterTile &tile);
+/// A panel shares L2 with the next one and with the other operand. A larger one
+/// is cut along the reduction.
+inline int64_t getLargestPanel(const Machine &machine) {
+  return machine.l2 * 3 / 10;
+}
+
 /// Chooses which reduction loops of `nest` to write out.
 llvm::SmallVector<int64_t> chooseUnrolling(const nn::LoopNest &nest,
                                            const RegisterTile &tile);

@@ -59,7 +59,7 @@ Value BodyEmitter::widen(Operation *op, ValueRange operands,
 }
 
 Value BodyEmitter::emit(const Body &body, Value incoming, const Point &point,
-                        const Lanes &lanes) {
+                        const Lanes &lanes, Value result) {
   auto read = [&](const std::optional<Access> &input) {
     return input ? builder.load(*input, locate(*input, point), lanes)
                  : incoming;
@@ -68,44 +68,43 @@ Value BodyEmitter::emit(const Body &body, Value incoming, const Point &point,
     return body.inputs.empty() ? incoming : read(body.inputs.front());
 
   DenseMap<Value, LaneValue> values;
-  auto get = [&](Value original) {
-    LaneValue &known = values[original];
-    auto argument = dyn_cast<BlockArgument>(original);
-    if (!known.value)
-      known.value = argument && argument.getOwner() == body.block
-                        ? read(body.inputs[argument.getArgNumber()])
-                        : surroundings.getScalar(original);
-    return known;
-  };
-
-  for (Operation &op : body.block->without_terminator()) {
-    LaneValue result;
+  std::function<LaneValue(Value)> get;
+  auto compute = [&](Value original) -> LaneValue {
+    if (original.getParentBlock() != body.block)
+      return {surroundings.getScalar(original)};
+    if (auto argument = dyn_cast<BlockArgument>(original))
+      return {read(body.inputs[argument.getArgNumber()])};
+    Operation *op = original.getDefiningOp();
     if (auto index = dyn_cast<linalg::IndexOp>(op)) {
       auto loop = static_cast<int64_t>(index.getDim());
-      result = {builder.materialize(point.exact[loop]),
-                loop == lanes.loop && lanes.width > 1};
-    } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
-      result.value =
-          lookUp(builder, surroundings.getView(extract.getTensor()),
-                 llvm::map_to_vector(extract.getIndices(), get), lanes);
-    } else {
-      auto operands = llvm::map_to_vector(op.getOperands(), get);
-      result.isRamp = isa<arith::AddIOp>(op) &&
-                      operands[0].isRamp != operands[1].isRamp &&
-                      !operands[0].isVector() && !operands[1].isVector();
-      result.value = widen(
-          &op,
-          llvm::map_to_vector(operands,
-                              [&](LaneValue operand) {
-                                return result.isRamp
-                                           ? operand.value
-                                           : expand(builder, operand, lanes);
-                              }),
-          lanes);
+      return {builder.materialize(point.exact[loop]),
+              loop == lanes.loop && lanes.width > 1};
     }
-    values[op.getResult(0)] = result;
-  }
-  return get(body.block->getTerminator()->getOperand(0)).value;
+    if (auto extract = dyn_cast<tensor::ExtractOp>(op))
+      return {lookUp(builder, surroundings.getView(extract.getTensor()),
+                     llvm::map_to_vector(extract.getIndices(), get), lanes)};
+    auto operands = llvm::map_to_vector(op->getOperands(), get);
+    bool isRamp = isa<arith::AddIOp>(op) &&
+                  operands[0].isRamp != operands[1].isRamp &&
+                  !operands[0].isVector() && !operands[1].isVector();
+    return {widen(op,
+                  llvm::map_to_vector(operands,
+                                      [&](LaneValue operand) {
+                                        return isRamp ? operand.value
+                                                      : expand(builder, operand,
+                                                               lanes);
+                                      }),
+                  lanes),
+            isRamp};
+  };
+  get = [&](Value original) {
+    LaneValue known = values.lookup(original);
+    if (!known.value)
+      values[original] = known = compute(original);
+    return known;
+  };
+  return get(result ? result : body.block->getTerminator()->getOperand(0))
+      .value;
 }
 
 void BodyEmitter::finish(const Nest &nest, Value value, const Point &point,

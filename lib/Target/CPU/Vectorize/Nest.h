@@ -61,8 +61,9 @@ public:
   BodyEmitter(VectorBuilder &builder, Surroundings &surroundings)
       : builder(builder), surroundings(surroundings) {}
 
+  /// Builds what `result` needs of the body, or else what the body yields.
   mlir::Value emit(const Body &body, mlir::Value incoming, const Point &point,
-                   const Lanes &lanes);
+                   const Lanes &lanes, mlir::Value result = {});
   /// Applies the epilogue of `nest` to `value`, and stores the result.
   void finish(const Nest &nest, mlir::Value value, const Point &point,
               const Lanes &lanes);

@@ -399,20 +399,42 @@ Values Generator::emitLaneReduction(ArrayRef<int64_t> inner, Tile tile,
       });
 }
 
+/// Lists the terms of a float sum.
+static void findTerms(Value sum, Values &terms) {
+  auto addition = sum.getDefiningOp<arith::AddFOp>();
+  if (!addition || !addition->hasOneUse())
+    return terms.push_back(sum);
+  findTerms(addition.getLhs(), terms);
+  findTerms(addition.getRhs(), terms);
+}
+
+/// A sum of several terms goes through the tile once for each, so that only one
+/// term's operands take registers at a time.
 Values Generator::emitStep(const Tile &tile, ValueRange sums) {
   if (linesPerStep > 0)
     emitPrefetch();
-  Values updated = sums;
-  tile.forEach(builder, sums.size() / tile.rows.size(),
-               [&](size_t slot, const Point &point, const Lanes &lanes) {
-                 Value value = bodies.emit(nest.body, sums[slot], point, lanes);
-                 if (sums[slot] && isa<VectorType>(sums[slot].getType()))
-                   value = builder.broadcast(value, lanes);
-                 if (reducesLanes && lanes.active != lanes.width)
-                   value = builder.make<arith::SelectOp>(builder.getMask(lanes),
-                                                         value, sums[slot]);
-                 updated[slot] = value;
-               });
+  auto addition = reductions.empty() ? nullptr
+                                     : nest.body.block->getTerminator()
+                                           ->getOperand(0)
+                                           .getDefiningOp<arith::AddFOp>();
+  Values updated = sums, terms;
+  if (addition)
+    findTerms(addition.getRhs(), terms);
+  for (Value term : addition ? terms : Values(1))
+    tile.forEach(builder, sums.size() / tile.rows.size(),
+                 [&](size_t slot, const Point &point, const Lanes &lanes) {
+                   Value before = updated[slot],
+                         value =
+                             bodies.emit(nest.body, before, point, lanes, term);
+                   if (addition)
+                     value = bodies.widen(addition, {before, value}, lanes);
+                   if (before && isa<VectorType>(before.getType()))
+                     value = builder.broadcast(value, lanes);
+                   if (reducesLanes && lanes.active != lanes.width)
+                     value = builder.make<arith::SelectOp>(
+                         builder.getMask(lanes), value, before);
+                   updated[slot] = value;
+                 });
   return updated;
 }
 
@@ -445,7 +467,11 @@ void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
   constexpr int64_t kLeastDistanceBytes = 4096;
   int64_t elementBytes =
       nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
-  int64_t stepElements = width * vectors;
+  int64_t stepElements =
+      width * vectors *
+      llvm::count_if(nest.body.inputs, [&](const std::optional<Access> &input) {
+        return input && input->view.buffer == panel->view.buffer;
+      });
   Index points = 1, elements = stepElements;
   for (int64_t loop : loops)
     points = builder.mul(points, builder.max(nest.sizes[loop], 1));

@@ -15,7 +15,17 @@ namespace pantile::kernel {
 #define GEN_PASS_REGISTRATION
 #include "pantile/Dialect/Kernel/Transforms/Passes.h.inc"
 
+/// On a product of the graph: it is planned for `kernel-pair-products`.
+inline constexpr Annotation<mlir::UnitAttr> kPaired{"kernel.paired"};
+
 inline constexpr llvm::StringLiteral kProbeName = "probe.winograd";
+
+/// The features that a product takes and gives.
+struct ProductShape {
+  int64_t inputs, outputs;
+};
+/// Empty unless `kernel-pair-products` can rewrite `op`.
+std::optional<ProductShape> getPairableShape(mlir::Operation *op);
 
 /// Whether Winograd's algorithm can compute `conv`.
 bool admitsWinograd(nn::ConvOp conv);

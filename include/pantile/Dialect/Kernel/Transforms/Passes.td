@@ -42,6 +42,15 @@ def ExpandWinogradPass : Kernel_Pass<"kernel-expand-winograd"> {
   }];
 }
 
+def PairProductsPass : Kernel_Pass<"kernel-pair-products"> {
+  let summary = "Rewrite products that are planned for Winograd's inner product";
+  let description = [{
+    A matrix product or pointwise convolution marked `kernel.paired` becomes one
+    with three multiplications and two more additions for each four terms,
+    between ops that scale its operands to like sizes and undo that.
+  }];
+}
+
 def AssignLayoutsPass : Kernel_Pass<"kernel-assign-layouts"> {
   let summary = "Choose where every tensor lies in memory";
   let description = [{
