@@ -1,4 +1,4 @@
-add_subdirectory(Conversion/LoopsToHLS)
+add_subdirectory(Conversion/LinalgToHLS)
 add_subdirectory(Conversion/NNToLinalg)
 add_subdirectory(Dialect/HLS/IR)
 add_subdirectory(Dialect/Kernel/IR)

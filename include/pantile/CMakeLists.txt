@@ -12,3 +12,8 @@ pantile_tablegen(Conversion/Passes.td Passes.h.inc -gen-pass-decls -name Convers
 pantile_tablegen(Target/CPU/Passes.td Passes.h.inc -gen-pass-decls -name CPU)
 
 pantile_dialect(Dialect/HLS/IR/HLSOps.td HLS hls)
+pantile_tablegen(Dialect/HLS/IR/HLSOps.td HLSEnums.h.inc -gen-enum-decls)
+pantile_tablegen(Dialect/HLS/IR/HLSOps.td HLSEnums.cpp.inc -gen-enum-defs)
+pantile_tablegen(Dialect/HLS/IR/HLSOps.td HLSTypes.h.inc -gen-typedef-decls)
+pantile_tablegen(Dialect/HLS/IR/HLSOps.td HLSTypes.cpp.inc -gen-typedef-defs)
+pantile_tablegen(Target/HLS/Passes.td Passes.h.inc -gen-pass-decls -name HLS)

@@ -6,10 +6,11 @@
 
 #include "HlsFlow.h"
 #include "CpuFlow.h"
-#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Target/HLS/Passes.h"
 #include "pantile/Target/HLS/Project.h"
 #include "pantile/Tensor/Random.h"
 #include "llvm/Support/FileSystem.h"
@@ -51,74 +52,130 @@ private:
 };
 } // namespace
 
+static FailureOr<hls::Platform> getPlatform(Session &session) {
+  const Options &options = session.options;
+  llvm::Expected<hls::Device> device = hls::Device::get(options.device);
+  if (!device)
+    return session.report(device.takeError());
+  hls::Platform platform{*device, options.clockNanoseconds, device->getBudget()};
+  platform.budget.dsp = std::min(options.dsp.value_or(platform.budget.dsp), device->resources.dsp);
+  platform.budget.lut = std::min(options.lut.value_or(platform.budget.lut), device->resources.lut);
+  return platform;
+}
+
+static LogicalResult runPhases(Session &session, ArrayRef<Phase> phases, Stage last) {
+  return failure(llvm::any_of(phases, [&](const Phase &phase) { return phase.stage <= last && failed(session.run(*session.module, phase)); }));
+}
+
 static LogicalResult layOut(Session &session, Stage last) {
-  for (auto directive : session.module->getOps<nn::DirectiveOp>())
-    if (directive.getTarget() == "hls")
-      return emitError(directive.getLoc(),
-                       "FPGA designs take no schedule directives");
-  if (failed(session.run(*session.module, session.getGraphPhase())) ||
-      failed(
-          hls::checkSupported(*session.module->getOps<func::FuncOp>().begin())))
-    return failure();
-  if (last == Stage::NN)
-    return success();
-  return session.run(
-      *session.module,
-      {Stage::Layout, [](OpPassManager &passes) {
-         passes.addNestedPass<func::FuncOp>(
-             kernel::createAssignLayoutsPass({.rowMajor = true}));
-         passes.addPass(kernel::createHoistWeightsPass());
-       }});
+  using Function = func::FuncOp;
+  return runPhases(session, {session.getGraphPhase(),
+       {Stage::NN, [](OpPassManager &passes) { passes.addNestedPass<Function>(hls::createLegalizeGraphPass()); }},
+       {Stage::Layout, [](OpPassManager &passes) {
+          passes.addNestedPass<Function>(kernel::createAssignLayoutsPass({.streaming = true}));
+          passes.addPass(kernel::createHoistWeightsPass());
+        }}}, last);
 }
 
-static LogicalResult lowerKernels(Session &session, Stage last) {
-  Phase phases[] = {{Stage::Linalg,
-                     [](OpPassManager &passes) {
-                       passes.addPass(createConvertNNToLinalgPass());
-                     }},
-                    {Stage::HLS, [](OpPassManager &passes) {
-                       OpPassManager &function = passes.nest<func::FuncOp>();
-                       function.addPass(kernel::createLowerToLoopsPass());
-                       function.addPass(memref::createFoldMemRefAliasOpsPass());
-                       function.addPass(createConvertLoopsToHLSPass());
-                       function.addPass(createCanonicalizerPass());
-                       function.addPass(createCSEPass());
-                     }}};
-  for (const Phase &phase : phases)
-    if (phase.stage <= last && failed(session.run(*session.module, phase)))
+static LogicalResult formKernels(Session &session, Stage last) {
+  using Function = func::FuncOp;
+  return runPhases(session, {{Stage::Scheduled, [](OpPassManager &passes) { passes.addNestedPass<Function>(hls::createGroupEpiloguesPass()); }},
+       {Stage::Linalg, [](OpPassManager &passes) {
+          passes.addPass(createConvertNNToLinalgPass());
+          passes.addNestedPass<Function>(kernel::createFuseElementwisePass());
+        }}}, last);
+}
+
+/// Replaces the session's kernels by a design that fits.
+static FailureOr<hls::Estimate> design(Session &session, const hls::Platform &platform) {
+  constexpr int kMostAttempts = 12;
+  const Options &options = session.options;
+  OwningOpRef<ModuleOp> kernels = std::move(session.module);
+  // At `-O0` nothing is to spare, so nothing is unrolled.
+  hls::Resources aim = options.optimize ? platform.budget : hls::Resources();
+  for (int attempt = 1, stalls = 0;; ++attempt) {
+    session.module = kernels->clone();
+    if (failed(session.run(*session.module, {Stage::HLS, [&](OpPassManager &passes) {
+          passes.addPass(hls::createPlanDataflowPass({options.device, options.clockNanoseconds, aim.dsp, aim.bram18, aim.lut, aim.ff}));
+          passes.addPass(createConvertLinalgToHLSPass({options.axis}));
+          passes.addNestedPass<func::FuncOp>(createCSEPass());
+        }})))
       return failure();
-  return success();
+    // Streams only add to a design, so one that is far too large needs no simulation.
+    hls::Estimate estimate{hls::estimateProcesses(*session.module, platform.clockNanoseconds)};
+    for (const hls::ProcessEstimate &process : estimate.processes)
+      estimate.resources += process.resources;
+    if (!estimate.resources.findExcess(platform.budget)) {
+      hls::Simulator(estimate.processes, platform).sizeStreams();
+      FailureOr<hls::Estimate> sized = hls::Estimate::get(*session.module, platform);
+      if (failed(sized) || failed(hls::checkLegality(*session.module, platform)))
+        return failure();
+      estimate = std::move(*sized);
+    }
+    std::optional<hls::Resources::Kind> excess = estimate.resources.findExcess(platform.budget);
+    if (!excess)
+      return estimate;
+
+    auto amount = excess->amount;
+    int64_t over = estimate.resources.*amount - platform.budget.*amount;
+    if (attempt < kMostAttempts && aim.*amount > 0) {
+      // The aim falls ever faster, since the design changes in steps.
+      aim.*amount = std::max<int64_t>(aim.*amount - over - (platform.budget.*amount << stalls++) / 200, 0);
+      continue;
+    }
+    auto largest = llvm::max_element(estimate.processes, [&](const auto &a, const auto &b) { return a.resources.*amount < b.resources.*amount; });
+    return emitError(largest->function.getLoc())
+           << "the design needs an estimated " << estimate.resources.*amount << " " << excess->name.upper() << ", and "
+           << platform.device.name << " can give " << platform.budget.*amount << "; '" << nn::getPath(largest->function)
+           << "' alone takes " << largest->resources.*amount;
+  }
 }
 
-LogicalResult pantile::emitForHls(Session &session, Stage stage,
-                                  raw_ostream &stream) {
-  if (stage >= Stage::Vector && stage != Stage::HLS)
-    return session.report(
-        llvm::createStringError("that stage exists only for --target cpu"));
+LogicalResult pantile::emitForHls(Session &session, Stage stage, raw_ostream &stream) {
+  if (stage >= Stage::Tiled && stage != Stage::HLS)
+    return session.report(llvm::createStringError("that stage exists only for --target cpu"));
   if (failed(layOut(session, stage)))
     return failure();
-  OwningOpRef<ModuleOp> prepare =
-      stage > Stage::Layout ? session.takePrepare() : nullptr;
-  if (failed(lowerKernels(session, stage)))
+  OwningOpRef<ModuleOp> prepare = stage > Stage::Layout ? session.takePrepare() : nullptr;
+  if (failed(formKernels(session, stage)))
     return failure();
+  if (stage == Stage::HLS)
+    if (FailureOr<hls::Platform> platform = getPlatform(session); failed(platform) || failed(design(session, *platform)))
+      return failure();
   printModule(*session.module, stream);
   return success();
 }
 
-static llvm::Error addTestVectors(Options options, hls::Project &project) {
+/// Needs the graph with its layouts.
+static std::vector<hls::Port> getPorts(Session &session) {
+  func::FuncOp model = hls::getTop(*session.module);
+  std::vector<hls::Port> ports;
+  for (auto [tensor, value] : llvm::zip(session.signature.inputs, model.getArguments()))
+    ports.push_back({tensor, kernel::getLayout(value), {}, /*isOutput=*/false});
+  for (auto [tensor, value] : llvm::zip(session.signature.outputs, model.front().back().getOperands()))
+    ports.push_back({tensor, kernel::getLayout(value), {}, /*isOutput=*/true});
+  return ports;
+}
+
+static llvm::Error addSamples(Options options, MutableArrayRef<hls::Port> ports) {
   options.target = Target::CPU;
   options.optimize = false;
-  llvm::Expected<std::unique_ptr<Model>> oracle = load(options, /*threads=*/1);
-  if (!oracle)
-    return oracle.takeError();
-  for (const Manifest::Port &port : (*oracle)->getManifest().inputs) {
-    llvm::Expected<Tensor> input = Tensor::allocate(port.type, port.maxShape);
+  std::vector<Tensor> tensors;
+  for (const hls::Port &port : llvm::make_filter_range(ports, [](const hls::Port &each) { return !each.isOutput; })) {
+    llvm::Expected<Tensor> input = Tensor::allocate(port.tensor.element, nn::getMaxShape(port.tensor.shape));
     if (!input)
       return input.takeError();
-    fillNormal(*input, 0, 1, project.inputs.size());
-    project.inputs.push_back(*input);
+    fillNormal(*input, 0, 1, tensors.size());
+    tensors.push_back(*input);
   }
-  return (*oracle)->run(project.inputs).moveInto(project.expected);
+  llvm::Expected<std::unique_ptr<Model>> oracle = load(options, /*threads=*/1);
+  llvm::Expected<std::vector<Tensor>> outputs = oracle ? (*oracle)->run(tensors) : oracle.takeError();
+  if (!outputs)
+    return outputs.takeError();
+  llvm::append_range(tensors, *outputs);
+  for (auto [port, tensor] : llvm::zip_equal(ports, tensors))
+    port.sample = tensor;
+  return llvm::Error::success();
 }
 
 static Manifest getManifest(Session &session) {
@@ -128,29 +185,27 @@ static Manifest getManifest(Session &session) {
 }
 
 LogicalResult pantile::compileForHls(Session &session, StringRef directory) {
-  llvm::Expected<hls::Device> device = hls::Device::get(session.options.device);
-  if (!device)
-    return session.report(device.takeError());
-  if (failed(session.readWeights()) || failed(layOut(session, Stage::Layout)))
+  FailureOr<hls::Platform> platform = getPlatform(session);
+  if (failed(platform) || failed(session.readWeights()) || failed(layOut(session, Stage::Layout)))
     return failure();
   OwningOpRef<ModuleOp> prepare = session.takePrepare();
   cpu::WeightLayout layout = cpu::WeightLayout::get(&prepare->front());
-  if (failed(lowerKernels(session, Stage::HLS)))
+  std::vector<hls::Port> ports = getPorts(session);
+  if (failed(formKernels(session, Stage::Linalg)))
     return failure();
-  FailureOr<int64_t> bram18 = hls::estimateMemory(*session.module, *device);
-  if (failed(bram18))
+  FailureOr<hls::Estimate> estimate = design(session, *platform);
+  if (failed(estimate))
     return failure();
   FailureOr<Tensor> weights = runPrepare(session, *prepare, layout);
-  if (failed(weights))
+  if (failed(weights) || failed(session.report(addSamples(session.options, ports))))
     return failure();
 
-  hls::Project project{
-      session.signature, *device, session.options.clockNanoseconds,
-      hls::printSources(*session.module, session.signature.name), *bram18};
-  for (int64_t offset : layout.offsets)
-    project.weights.push_back(weights->getBytes().data() + offset);
-  if (failed(session.report(addTestVectors(session.options, project))))
-    return failure();
+  for (auto [port, type] : llvm::zip_equal(ports, hls::getTop(*session.module).getArgumentTypes()))
+    port.channel = cast<hls::ChannelType>(type);
+  hls::Project project{session.signature.name, *platform, *session.module, std::move(*estimate), std::move(ports)};
+  layout.offsets.push_back(layout.bytes);
+  for (auto [start, end] : llvm::zip(layout.offsets, llvm::drop_begin(layout.offsets)))
+    project.weights.push_back(weights->getBytes().slice(start, end - start));
   llvm::Expected<OutputDirectory> output = OutputDirectory::create(directory);
   return failure(
       failed(session.report(output ? hls::writeProject(*output, project)

@@ -26,6 +26,7 @@
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Passes.h"
+#include "pantile/Target/HLS/Passes.h"
 
 using namespace mlir;
 
@@ -52,4 +53,5 @@ void pantile::registerPasses() {
   nn::registerNNPasses();
   kernel::registerKernelPasses();
   cpu::registerCPUPasses();
+  hls::registerHLSPasses();
 }

@@ -33,7 +33,10 @@ LogicalResult Session::report(llvm::Error error) {
   if (!error)
     return success();
   std::scoped_lock lock(mutex);
-  unplaced = toString(std::move(error));
+  if (error.isA<DiagnosticError>())
+    diagnostics += toString(std::move(error));
+  else
+    unplaced = toString(std::move(error));
   return failure();
 }
 

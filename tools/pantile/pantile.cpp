@@ -73,12 +73,11 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
             "A CPU library, or HLS C++ for an FPGA");
   command.add_option("--cpu", options.cpu,
                      "native, x86-64-v3, x86-64-v4 or a CPU's name");
-  command.add_option("--device", options.device,
-                     "The FPGA, such as kv260 or u280");
-  command
-      .add_option("--clock", options.clockNanoseconds,
-                  "The FPGA's clock period in ns")
-      ->check(CLI::Range(1.0, 1000.0));
+  CLI::Option *device = command.add_option("--device", options.device, "The FPGA: kv260, u280, ..., or a .json file")->needs("--target");
+  command.add_option("--clock", options.clockNanoseconds, "The FPGA's clock period in ns")->check(CLI::Range(1.0, 1000.0))->needs(device);
+  command.add_option("--dsp", options.dsp, "The most DSPs that the design may take")->check(CLI::Range(0, INT32_MAX))->needs(device);
+  command.add_option("--lut", options.lut, "The most LUTs that the design may take")->check(CLI::Range(0, INT32_MAX))->needs(device);
+  addChoice(command, "--io", options.axis, {{"m_axi", false}, {"axis", true}}, "The kind of the design's ports")->needs(device);
   return command;
 }
 

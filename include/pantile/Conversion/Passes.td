@@ -18,14 +18,16 @@ def ConvertNNToLinalgPass : Pass<"convert-nn-to-linalg", "::mlir::ModuleOp"> {
   ];
 }
 
-def ConvertLoopsToHLSPass : Pass<"convert-loops-to-hls", "::mlir::func::FuncOp"> {
-  let summary = "Give the loops and buffers of a model their hardware form";
+def ConvertLinalgToHLSPass : Pass<"convert-linalg-to-hls", "::mlir::ModuleOp"> {
+  let summary = "Turn a model's kernels into processes joined by streams";
   let description = [{
-    Takes kernels as plain loops of fixed size. Buffers become RAM, weights
-    become ROM, and the model's inputs and results become ports. Each innermost
-    loop is pipelined, and strided views become index arithmetic.
+    Each kernel holds at most one reduction and the elementwise op after it, and
+    is unrolled as its `hls.unroll` says. An input that is used again is kept in a
+    circular buffer, banked for the reads of one iteration. Weights become ROM,
+    and the model's inputs and results become ports.
   }];
-  let dependentDialects = ["::mlir::affine::AffineDialect", "::pantile::hls::HLSDialect"];
+  let options = [Option<"axis", "axis", "bool", "false", "Make the ports AXI-Stream, not AXI masters">];
+  let dependentDialects = ["::pantile::hls::HLSDialect"];
 }
 
 #endif // PANTILE_CONVERSION_PASSES_TD

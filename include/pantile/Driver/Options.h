@@ -53,6 +53,10 @@ struct Options {
 
   std::string device;
   double clockNanoseconds = 10;
+  /// Caps on the design, in place of the usual share of the device.
+  std::optional<int64_t> dsp, lut;
+  /// Whether ports are AXI-Stream, and not AXI masters.
+  bool axis = false;
 
   /// Whether diagnostics may hold terminal colours.
   bool color = false;

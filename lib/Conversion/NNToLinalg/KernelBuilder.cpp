@@ -253,6 +253,9 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
   recordOrder(generic, result);
   kRegisters.copy(op, generic);
   kTiles.copy(op, generic);
+  if (!kRegisters.get(op))
+    kRequest.copy(op, generic);
+  kLoopNames.set(generic, builder.getStrArrayAttr(llvm::map_to_vector(nest.loops, [](const nn::Loop &loop) { return StringRef(loop.name); })));
   if (auto input = dyn_cast<WinogradInputOp>(*op))
     kToWinograd.set(generic, input.getForm());
   if (auto output = dyn_cast<WinogradOutputOp>(*op))

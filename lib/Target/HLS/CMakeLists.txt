@@ -1,6 +1,17 @@
 add_pantile_library(PantileHLSTarget
   Device.cpp
-  Printer.cpp
-  Project.cpp
-  Simulation.cpp
-  LINK PantileHLS PantileKernel)
+  Emit/Printer.cpp
+  Emit/Project.cpp
+  Emit/Reports.cpp
+  Emit/Simulation.cpp
+  Emit/Spelling.cpp
+  Emit/Testbench.cpp
+  Estimate/Costs.cpp
+  Estimate/Estimate.cpp
+  Estimate/Legality.cpp
+  Estimate/Pipelines.cpp
+  Estimate/Simulator.cpp
+  Plan/GroupEpilogues.cpp
+  Plan/LegalizeGraph.cpp
+  Plan/PlanDataflow.cpp
+  LINK PantileLinalgToHLS)

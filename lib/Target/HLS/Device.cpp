@@ -1,100 +1,93 @@
 //===- Device.cpp - The FPGAs that designs are made for -------------------===//
 //
-// Also what a design may ask of one.
+// Where a part is sold on several boards, the bandwidth is the slowest one's.
 //
 //===----------------------------------------------------------------------===//
 
-#include "mlir/IR/TypeUtilities.h"
-#include "pantile/Dialect/HLS/IR/HLS.h"
-#include "pantile/Target/HLS/Project.h"
+#include "pantile/Support/Files.h"
+#include "pantile/Target/HLS/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 
-using namespace mlir;
+using namespace llvm;
 using namespace pantile;
 using namespace pantile::hls;
 
-static constexpr Device kDevices[] = {{"xc7z020", "xc7z020clg400-1", 280},
-                                      {"vc707", "xc7vx485tffg1761-2", 2060},
-                                      {"kv260", "xck26-sfvc784-2LV-c", 288},
-                                      {"zcu104", "xczu7ev-ffvc1156-2-e", 624},
-                                      {"zcu102", "xczu9eg-ffvb1156-2-e", 1824},
-                                      {"vu9p", "xcvu9p-flga2104-2-i", 4320},
-                                      {"u250", "xcu250-figd2104-2L-e", 5376},
-                                      {"u280", "xcu280-fsvh2892-2L-e", 4032},
-                                      {"u55c", "xcu55c-fsvh2892-2L-e", 4032}};
+Resources &Resources::operator+=(const Resources &other) {
+  for (Kind kind : getKinds())
+    this->*kind.amount += other.*kind.amount;
+  return *this;
+}
 
-llvm::Expected<Device> Device::get(StringRef name) {
-  for (const Device &device : kDevices)
+Resources Resources::operator*(double factor) const {
+  Resources scaled;
+  for (Kind kind : getKinds())
+    scaled.*kind.amount = std::llround(static_cast<double>(this->*kind.amount) * factor);
+  return scaled;
+}
+
+std::optional<Resources::Kind> Resources::findExcess(const Resources &budget) const {
+  for (Kind kind : getKinds())
+    if (this->*kind.amount > budget.*kind.amount)
+      return kind;
+  return std::nullopt;
+}
+
+Resources Device::getBudget() const {
+  return {resources.dsp * 8 / 10, resources.bram18 * 8 / 10, resources.uram * 8 / 10, resources.lut * 7 / 10,
+          resources.ff * 8 / 10};
+}
+
+static Expected<Device> readDevice(StringRef path) {
+  auto file = mapFile(path);
+  if (!file)
+    return file.takeError();
+  StringRef text = (*file)->getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  Expected<json::Object> parsed = parseJsonObject(text);
+  if (!parsed)
+    return createFileError(path, parsed.takeError());
+  auto lacks = [&](const Twine &what) { return createFileError(path, createStringError("a device needs " + what)); };
+
+  // The part is written into Tcl.
+  StringRef part = parsed->getString("part").value_or("");
+  if (part.empty() || !all_of(part, [](char c) { return isAlnum(c) || c == '-' || c == '_'; }))
+    return lacks("a \"part\" of letters, digits and dashes");
+  Device device{part.str(), part.str(), {}, parsed->getNumber("gb_per_s").value_or(0)};
+  if (device.gigabytesPerSecond < 1e-3)
+    return lacks("a positive \"gb_per_s\"");
+  for (Resources::Kind kind : Resources::getKinds()) {
+    int64_t amount = device.resources.*kind.amount = parsed->getInteger(kind.name).value_or(-1);
+    if (amount < 0 || amount > INT32_MAX)
+      return lacks("a count for \"" + kind.name + "\"");
+  }
+  return device;
+}
+
+Expected<Device> Device::get(StringRef name) {
+  if (name.ends_with(".json"))
+    return readDevice(name);
+  const Device devices[] = {
+      {"xc7z020", "xc7z020clg400-1", {220, 280, 0, 53'200, 106'400}, 2.1},
+      {"vc707", "xc7vx485tffg1761-2", {2800, 2060, 0, 303'600, 607'200}, 12.8},
+      {"kv260", "xck26-sfvc784-2LV-c", {1248, 288, 64, 117'120, 234'240}, 19.2},
+      {"zcu104", "xczu7ev-ffvc1156-2-e", {1728, 624, 96, 230'400, 460'800}, 17},
+      {"zcu102", "xczu9eg-ffvb1156-2-e", {2520, 1824, 0, 274'080, 548'160}, 17},
+      {"vu9p", "xcvu9p-flga2104-2-i", {6840, 4320, 960, 1'182'240, 2'364'480}, 77},
+      {"u250", "xcu250-figd2104-2L-e", {12'288, 5376, 1280, 1'728'000, 3'456'000}, 77},
+      {"u280", "xcu280-fsvh2892-2L-e", {9024, 4032, 960, 1'303'680, 2'607'360}, 460},
+      {"u55c", "xcu55c-fsvh2892-2L-e", {9024, 4032, 960, 1'303'680, 2'607'360}, 460}};
+  for (const Device &device : devices)
     if (name.equals_insensitive(device.name))
       return device;
-  return llvm::createStringError(
-      (name.empty() ? "--target hls needs --device"
-                    : "unknown device '" + name.str() + "'") +
-      "; the devices are " +
-      llvm::join(llvm::map_range(kDevices,
-                                 [](const Device &each) { return each.name; }),
-                 ", "));
+  return createStringError((name.empty() ? "--target hls needs --device" : "unknown device '" + name.str() + "'") +
+                           "; the devices are " +
+                           join(map_range(devices, [](const Device &each) { return each.name; }), ", ") +
+                           ", or a .json file");
 }
 
-LogicalResult hls::checkSupported(func::FuncOp model) {
-  SmallVector<Value> values(model.getArguments());
-  for (BlockArgument argument : model.getArguments())
-    if (model.getArgAttr(argument.getArgNumber(), nn::kStateAttr))
-      return emitError(argument.getLoc(), "an FPGA design cannot keep state");
-  for (Operation &op : model.front()) {
-    if (isa<nn::CheckOp>(op))
-      return emitError(
-          op.getLoc(),
-          "an FPGA design cannot report an index that is out of range, "
-          "so it cannot look up at indices that it is given");
-    llvm::append_range(values, op.getResults());
-  }
-  for (Value value : values) {
-    auto type = cast<ShapedType>(value.getType());
-    if (!type.hasStaticShape() || type.getNumElements() == 0)
-      return emitError(value.getLoc())
-             << "an FPGA design needs fixed, positive sizes, got "
-             << nn::formatType(type) << "; set them with --shape";
-    if (type.getElementType().isF16() || type.getElementType().isBF16())
-      return emitError(value.getLoc())
-             << "an FPGA design cannot hold " << nn::formatType(type)
-             << "; cast it to f32";
-  }
-  return success();
-}
-
-/// Vitis keeps a small array in LUTs, and rounds the depth of a middling one up
-/// to a power of two.
-static int64_t countBlockRams(MemRefType type) {
-  constexpr int64_t kLargestInLuts = 128, kLargestRounded = 8192,
-                    kBitsEach = 16384;
-  int64_t words = type.getNumElements();
-  if (words <= kLargestInLuts)
-    return 0;
-  if (words <= kLargestRounded)
-    words = static_cast<int64_t>(llvm::PowerOf2Ceil(words));
-  return llvm::divideCeilSigned(words * type.getElementTypeBitWidth(),
-                                kBitsEach);
-}
-
-FailureOr<int64_t> hls::estimateMemory(ModuleOp design, const Device &device) {
-  int64_t total = 0, most = -1;
-  Operation *largest = nullptr;
-  design.walk([&](Operation *op) {
-    if (!isa<RamOp, RomOp>(op))
-      return;
-    int64_t count =
-        countBlockRams(cast<MemRefType>(op->getResult(0).getType()));
-    total += count;
-    if (count > most)
-      std::tie(most, largest) = std::pair(count, op);
-  });
-  // A fuller device is unlikely to meet its timing.
-  int64_t budget = device.bram18 * 8 / 10;
-  if (total <= budget)
-    return total;
-  return emitError(largest->getLoc())
-         << "the design needs an estimated " << total << " BRAM18, and "
-         << device.name << " can give " << budget << "; '"
-         << nn::getPath(largest) << "' alone has an array of " << most;
+mlir::FailureOr<Platform> hls::getPlatform(mlir::Operation *op, StringRef name, double clock) {
+  Expected<Device> device = Device::get(name);
+  if (!device)
+    return emitError(op->getLoc(), toString(device.takeError()));
+  return Platform{*device, clock, device->getBudget()};
 }

@@ -1,1 +1,1 @@
-add_pantile_library(PantileHLS HLSDialect.cpp)
+add_pantile_library(PantileHLS HLSDialect.cpp LINK PantileKernel)

@@ -206,6 +206,10 @@ LogicalResult Directive::apply() {
     for (auto [name, value] : llvm::zip(names, op.getValues()))
       if (value != 0 && name != "winograd")
         return error() << "'" << name << "' takes no number";
+  if (op.getTarget() == "hls" && kind == "architecture")
+    return expectOneOf({"dataflow"});
+  if (op.getTarget() == "hls" && kind != "unroll" && kind != "precision")
+    return error() << "'" << kind << "' does not apply to a dataflow design, whose loops follow the order of its streams";
   if (kind == "tile")
     return applyFactors(&Request::tile);
   if (kind == "unroll")

@@ -44,8 +44,7 @@ struct Traversal {
 
 class LayoutAssigner {
 public:
-  LayoutAssigner(MLIRContext *context, bool rowMajor)
-      : builder(context), rowMajor(rowMajor) {}
+  LayoutAssigner(MLIRContext *context, bool rowMajor, bool streaming) : builder(context), rowMajor(rowMajor), streaming(streaming) {}
 
   void visit(Operation *op);
 
@@ -65,7 +64,7 @@ private:
   Value makeContiguous(Value value, ArrayRef<int64_t> order);
 
   OpBuilder builder;
-  bool rowMajor;
+  bool rowMajor, streaming;
   nn::Constness constness;
   DenseMap<std::pair<Value, LayoutAttr>, Value> conversions;
 };
@@ -136,12 +135,19 @@ Traversal LayoutAssigner::getTraversal(Operation *op,
       map && llvm::all_of(llvm::seq(nest.rank), [&](unsigned loop) {
         return nest.loops[loop].size == 1 || map.isFunctionOfDim(loop);
       });
-  if (coversResult)
+  if (coversResult || (streaming && map))
     for (int64_t dim : order)
       for (unsigned loop : llvm::seq(nest.loops.size()))
         if (map.getResult(dim).isFunctionOfDim(loop))
           moveInnermost(traversal.loops, loop);
 
+  if (streaming) {
+    // What is made from the same input elements leaves together.
+    for (unsigned loop : llvm::seq(nest.rank))
+      if (map && !map.isFunctionOfDim(loop))
+        moveInnermost(traversal.loops, loop);
+    return traversal;
+  }
   traversal.vector = coversResult ? getInnermostLoop(nest, *leader) : -1;
   if (traversal.vector < 0)
     for (int64_t loop : traversal.loops)
@@ -287,8 +293,7 @@ void LayoutAssigner::visitResult(OpOperand &result) {
   if (isWeight(result) && !nn::getSplat(result.get()))
     convert(result, getBoundedLayout(result.get()));
   Value value = result.get();
-  result.set(copy(value,
-                  getDenseLayout(value.getContext(), nn::getShape(value)),
+  result.set(copy(value, getDenseLayout(value.getContext(), nn::getShape(value), streaming ? getOrder(value) : Order()),
                   value.getLoc()));
 }
 
@@ -318,7 +323,14 @@ struct AssignLayoutsPass final
 
   void runOnOperation() override {
     Block &body = getOperation().front();
-    LayoutAssigner assigner(&getContext(), rowMajor);
+    for (BlockArgument input : body.getArguments()) {
+      if (!streaming || llvm::none_of(input.getUsers(), llvm::IsaPred<nn::ConvOp, nn::PoolOp>))
+        continue;
+      auto order = llvm::to_vector(llvm::seq(cast<ShapedType>(input.getType()).getRank()));
+      moveInnermost(order, 1);
+      getOperation().setArgAttr(input.getArgNumber(), kLayout.name, getBoundedLayout(input, order));
+    }
+    LayoutAssigner assigner(&getContext(), rowMajor, streaming);
     for (Operation &op : body)
       assigner.visit(&op);
     nn::eraseDeadOps(body);

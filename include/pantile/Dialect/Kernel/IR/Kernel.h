@@ -56,7 +56,9 @@ inline constexpr Annotation<mlir::DenseI64ArrayAttr> kOrder{"kernel.order"};
 /// On a linalg op: the Winograd transform that it computes.
 inline constexpr Annotation<WinogradAttr> kToWinograd{"kernel.to_winograd"};
 inline constexpr Annotation<WinogradAttr> kFromWinograd{"kernel.from_winograd"};
-/// On an `scf.for`: the name of the loop that it advances.
+/// On a linalg op: the names of its loops.
+inline constexpr Annotation<mlir::ArrayAttr> kLoopNames{"kernel.loops"};
+/// On a loop: the name of the loop that it advances.
 inline constexpr Annotation<mlir::StringAttr> kLoop{"kernel.loop"};
 /// On an `scf.for`: its iterations are tasks.
 inline constexpr Annotation<mlir::UnitAttr> kParallel{"kernel.parallel"};

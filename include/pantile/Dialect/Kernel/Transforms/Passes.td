@@ -61,7 +61,10 @@ def AssignLayoutsPass : Kernel_Pass<"kernel-assign-layouts"> {
     row-major order.
   }];
   let options = [Option<"rowMajor", "row-major", "bool", "false",
-                        "Keep every tensor that has memory of its own row-major">];
+                        "Keep every tensor that has memory of its own row-major">,
+                 Option<"streaming", "streaming", "bool", "false",
+                        "Let each op follow the order that its input arrives in, "
+                        "with images channels-last, and convert nothing">];
 }
 
 def HoistWeightsPass : Kernel_Pass<"kernel-hoist-weights", "::mlir::ModuleOp"> {

@@ -10,6 +10,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
 using namespace llvm;
@@ -45,7 +46,7 @@ Error hls::simulate(StringRef directory, StringRef name,
   stem.append({"/", name});
   std::string program = (folder + "/testbench").str();
   if (Error error =
-          execute({"c++", "-std=c++14", "-O2", "-w", (stem + ".cpp").str(),
+          execute({"c++", "-std=c++14", "-O1", "-w", "-pthread", ("-I" + sys::path::parent_path(stem) + "/stand_in").str(), (stem + ".cpp").str(),
                    (stem + "_tb.cpp").str(), "-o", program}))
     return error;
   if (Error error = execute({program, folder}))

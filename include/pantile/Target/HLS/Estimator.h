@@ -1,0 +1,110 @@
+//===- Estimator.h - The speed and size of a design -------------*- C++ -*-===//
+//
+// Everything is read from the IR that is printed, so the report describes the
+// code that is emitted. No figure comes from synthesis.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_TARGET_HLS_ESTIMATOR_H
+#define PANTILE_TARGET_HLS_ESTIMATOR_H
+
+#include "pantile/Target/HLS/Costs.h"
+
+namespace pantile::hls {
+
+/// A pipeline, with the loops around it flattened into it.
+struct LoopEstimate {
+  static LoopEstimate get(PipelineOp pipeline, double clockNanoseconds);
+
+  PipelineOp pipeline;
+  /// Outermost first.
+  llvm::SmallVector<mlir::affine::AffineForOp> loops;
+  int64_t trips = 1, interval = 1, depth = 1;
+  /// What keeps the interval from being shorter.
+  std::string limit;
+  int64_t multipliers = 0;
+  Resources resources;
+};
+
+struct ProcessEstimate {
+  mlir::func::CallOp call;
+  mlir::func::FuncOp function;
+  llvm::SmallVector<LoopEstimate, 2> loops;
+  /// With the FIFOs that it writes.
+  Resources resources;
+  /// If it never waits.
+  int64_t cycles = 0;
+};
+
+/// One for each call of the top function.
+std::vector<ProcessEstimate> estimateProcesses(mlir::ModuleOp design, double clockNanoseconds);
+
+/// Runs the processes word by word, with bounded FIFOs and ports.
+class Simulator {
+public:
+  Simulator(llvm::ArrayRef<ProcessEstimate> processes, const Platform &platform);
+
+  /// The cycles from the start to the last output, with the depths that the
+  /// streams declare. A deadlock is reported at a stream that is full.
+  mlir::FailureOr<int64_t> run();
+  /// Gives the streams depths with which the design is as fast as with unbounded
+  /// ones, and cannot deadlock.
+  void sizeStreams();
+
+  /// Checks that each channel carries the words of one frame, and each port in
+  /// rising order.
+  mlir::LogicalResult checkTraffic();
+
+private:
+  struct Event {
+    /// When it happens if its process never waits.
+    int64_t cycle;
+    uint32_t channel;
+    bool isWrite;
+  };
+  struct Channel {
+    mlir::Value value;
+    StreamOp stream;
+    int64_t depth;
+    /// For a port, the least time between two words.
+    double spacing = 0;
+    bool isInOrder = true;
+    /// The cycle in which each word was put in and taken out.
+    std::vector<int64_t> written, read;
+  };
+  struct Trace {
+    std::vector<Event> events;
+    llvm::SmallVector<uint32_t> channels;
+    int64_t cycles;
+    size_t next = 0;
+    int64_t delay = 0;
+  };
+
+  void record(const ProcessEstimate &process, llvm::DenseMap<mlir::Value, uint32_t> &numbers);
+  /// Returns false if the next event has to wait for another process.
+  bool step(Trace &trace);
+  /// Returns the channel that is full if the processes stop early.
+  Channel *execute();
+  void postpone();
+
+  std::vector<Channel> channels;
+  std::vector<Trace> traces;
+};
+
+struct Estimate {
+  /// Fails after a deadlock.
+  static mlir::FailureOr<Estimate> get(mlir::ModuleOp design, const Platform &platform);
+
+  std::vector<ProcessEstimate> processes;
+  Resources resources;
+  int64_t macs = 0, multipliers = 0;
+  /// From the first input to the last output, and from one frame to the next.
+  int64_t cycles = 0, interval = 0;
+};
+
+/// Checks the rules that Vitis HLS sets for a dataflow design.
+mlir::LogicalResult checkLegality(mlir::ModuleOp design, const Platform &platform);
+
+} // namespace pantile::hls
+
+#endif // PANTILE_TARGET_HLS_ESTIMATOR_H

@@ -1,1 +1,0 @@
-add_pantile_library(PantileLoopsToHLS LoopsToHLS.cpp LINK PantileHLS PantileKernel)

@@ -1,0 +1,85 @@
+//===- LegalizeGraph.cpp - Refuse or rewrite what cannot stream -----------===//
+//
+// Later passes may then assume fixed sizes, and one writer for each buffer.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "pantile/Target/HLS/Passes.h"
+
+namespace pantile::hls {
+#define GEN_PASS_DEF_LEGALIZEGRAPHPASS
+#include "pantile/Target/HLS/Passes.h.inc"
+} // namespace pantile::hls
+using namespace mlir;
+using namespace pantile;
+
+static LogicalResult checkType(Value value) {
+  auto type = cast<ShapedType>(value.getType());
+  if (!type.hasStaticShape() || type.getNumElements() == 0)
+    return emitError(value.getLoc()) << "an FPGA design needs fixed, positive sizes, got " << nn::formatType(type)
+                                     << "; set them with --shape";
+  if (type.getElementType().isF16() || type.getElementType().isBF16())
+    return emitError(value.getLoc()) << "an FPGA design cannot hold " << nn::formatType(type) << "; cast it to f32";
+  // Addresses are of type `int`.
+  if (type.getNumElements() > INT32_MAX / 2)
+    return emitError(value.getLoc()) << "an FPGA design cannot address " << nn::formatType(type);
+  return success();
+}
+
+static void expandConcat(RewriterBase &rewriter, nn::ConcatOp concat) {
+  rewriter.setInsertionPoint(concat);
+  nn::GraphBuilder graph(rewriter, concat.getLoc());
+  size_t axis = concat.getAxis(), rank = concat.getType().getRank();
+  int64_t length = concat.getType().getDimSize(axis);
+  nn::Shape line(rank - axis, 1);
+  line.front() = length;
+  Value positions = graph.reshape(graph.range(length), line), whole;
+  SmallVector<int64_t> before(rank, 0), after = before;
+  for (Value part : concat.getInputs()) {
+    int64_t size = cast<ShapedType>(part.getType()).getDimSize(axis);
+    after[axis] = length - before[axis] - size;
+    Value placed = graph.pad(part, before, after, nn::getScalarAttr(concat.getType().getElementType(), 0));
+    Value start = graph.sizeValue(before[axis], rewriter.getI64Type());
+    whole = !whole ? placed : graph.map(nn::Function::Select, {graph.map(nn::Function::Ge, {positions, start}), placed, whole});
+    before[axis] += size;
+  }
+  rewriter.replaceOp(concat, whole);
+}
+
+static LogicalResult legalize(func::FuncOp model) {
+  for (BlockArgument argument : model.getArguments()) {
+    if (model.getArgAttr(argument.getArgNumber(), nn::kStateAttr))
+      return emitError(argument.getLoc(), "an FPGA design cannot keep state");
+    if (failed(checkType(argument)))
+      return failure();
+  }
+  nn::Constness constness;
+  for (auto check : llvm::make_early_inc_range(model.getOps<nn::CheckOp>())) {
+    if (!constness.isConstant(check.getCondition()))
+      return emitError(check.getLoc(), "an FPGA design cannot report an index that is out of range, "
+                                       "so it cannot look up at indices that it is given");
+    // The run that makes the testbench's vectors does this check.
+    check.erase();
+  }
+  nn::eraseDeadOps(model.front());
+  for (Operation &op : model.front())
+    if (op.getNumResults() == 1 && failed(checkType(op.getResult(0))))
+      return failure();
+  auto concats = llvm::filter_to_vector(llvm::to_vector(model.getOps<nn::ConcatOp>()),
+                                        [&](nn::ConcatOp concat) { return !constness.isConstant(concat); });
+  IRRewriter rewriter(model.getContext());
+  for (nn::ConcatOp concat : concats)
+    expandConcat(rewriter, concat);
+  return success();
+}
+
+namespace {
+struct LegalizeGraphPass final : hls::impl::LegalizeGraphPassBase<LegalizeGraphPass> {
+  void runOnOperation() override {
+    if (failed(legalize(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
