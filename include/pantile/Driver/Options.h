@@ -9,6 +9,8 @@
 #define PANTILE_DRIVER_OPTIONS_H
 
 #include "pantile/Frontend/ShapeOverride.h"
+#include "pantile/Support/Precision.h"
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -34,6 +36,18 @@ enum class Stage : uint8_t {
 /// The value of `Options::weights` that asks for seeded values.
 inline constexpr llvm::StringLiteral kRandomWeights = "random";
 
+/// Sample inputs, from which the ranges of activations are measured.
+struct Calibration {
+  /// Each is `FILE` or `NAME=FILE`: a `.npy` batch or a folder of images.
+  std::vector<std::string> files;
+  /// These normalise images.
+  std::vector<float> mean, deviation;
+  /// If set, this is called after each sample.
+  std::function<void(int64_t done, int64_t total)> progress;
+  /// If set, the error against f32 is measured, and given to this as a table.
+  std::function<void(llvm::StringRef)> report;
+};
+
 struct Options {
   /// The path of the model.
   std::string model;
@@ -46,6 +60,9 @@ struct Options {
   std::vector<std::string> schedules;
   /// False is `-O0`.
   bool optimize = true;
+  /// For each product with a weight, unless a schedule says otherwise.
+  Precision precision = Precision::F32;
+  Calibration calibration;
   Target target = Target::CPU;
 
   std::string cpu = "native";
