@@ -43,6 +43,19 @@ function(add_pantile_library name)
   endif()
 endfunction()
 
+# pantile_embed(SOURCE FILE...)
+#
+# The compiler cache does not see what `#embed` reads, so the files' hashes go
+# on the command line of SOURCE.
+function(pantile_embed source)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  foreach(name IN LISTS ARGN)
+    file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${name} hash)
+    string(APPEND hashes ${hash})
+  endforeach()
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -frandom-seed=${hashes})
+endfunction()
+
 add_custom_target(PantileGenerated)
 
 # pantile_tablegen(SOURCE OUTPUT FLAG...)

@@ -8,4 +8,4 @@ add_pantile_library(PantileDriver
   Session.cpp
   Weights.cpp
   LINK PantileCPU PantileHLSTarget PantileLanguage
-       PantileNNToLinalg PantileNNTransforms)
+       PantileNNToLinalg PantileNNTransforms PantileReport)

@@ -4,6 +4,7 @@ include(GoogleTest)
 add_executable(pantile-unit-tests
   Frontend/LexerTest.cpp
   Frontend/ShapeOverrideTest.cpp
+  Report/ReportTest.cpp
   Support/FilesTest.cpp
   Support/OutputDirectoryTest.cpp
   Support/TextTest.cpp
@@ -19,6 +20,7 @@ target_compile_options(pantile-unit-tests PRIVATE -O0)
 target_include_directories(pantile-unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(pantile-unit-tests PRIVATE
   PantileLanguage
+  PantileReport
   PantileSupport
   PantileTensor
   GTest::gmock_main)

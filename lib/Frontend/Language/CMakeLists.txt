@@ -22,8 +22,4 @@ add_pantile_library(PantileLanguage
   Types.cpp
   LINK PantileFrontend PantileNN PantileSupport)
 
-# Named for the compiler cache, which does not see what `#embed` reads.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.pnt)
-file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/prelude.pnt prelude_hash)
-set_source_files_properties(Program.cpp PROPERTIES
-  COMPILE_OPTIONS -frandom-seed=${prelude_hash})
+pantile_embed(Program.cpp prelude.pnt)
