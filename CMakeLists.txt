@@ -9,6 +9,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(PANTILE_BUILD_TESTS "Build the lit and unit tests" ON)
+option(PANTILE_BUILD_PYTHON "Build the Python package" ON)
 option(PANTILE_WERROR "Treat compiler warnings as errors" OFF)
 
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)

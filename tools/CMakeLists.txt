@@ -1,3 +1,6 @@
 add_subdirectory(pantile)
 add_subdirectory(pantile-opt)
 add_subdirectory(pantile-translate)
+if(PANTILE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

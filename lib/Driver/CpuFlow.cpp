@@ -129,6 +129,8 @@ static Manifest getManifest(const cpu::Library &library) {
   manifest.scratchBytes = library.program.scratchBytes;
   manifest.weightBytes = library.program.weights.bytes;
   manifest.hasExternalWeights = library.hasExternalWeights;
+  manifest.hasState = library.program.fixedStateBytes > 0 ||
+                      library.program.growingStateBytes > 0;
   for (const cpu::Program::Step &step : library.program.steps)
     manifest.steps.push_back(
         {step.kernel, {step.layers.begin(), step.layers.end()}});

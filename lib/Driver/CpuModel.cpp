@@ -7,35 +7,48 @@
 
 #include "pantile/Driver/Model.h"
 #include "pantile/Runtime/Program.h"
+#include "pantile/Target/CPU/Library.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Support/FileSystem.h"
 #include <dlfcn.h>
 
 using namespace llvm;
 using namespace pantile;
 
-Error CpuModel::start(function_ref<void *(const std::string &)> lookUp,
-                      int threads, const char *weightsPath) {
+Expected<std::unique_ptr<CpuModel>>
+CpuModel::start(Manifest manifest, std::shared_ptr<const Code> code,
+                int threads) {
+  std::unique_ptr<CpuModel> model(new CpuModel(std::move(manifest)));
   std::string missing;
   auto bind = [&]<typename Pointer>(Pointer &function, StringRef suffix) {
-    std::string symbol = getManifest().name + "_" + suffix.str();
-    function = reinterpret_cast<Pointer>(lookUp(symbol));
+    std::string symbol = model->getManifest().name + "_" + suffix.str();
+    function = reinterpret_cast<Pointer>(code->lookUp(symbol));
     if (!function)
       missing = symbol;
   };
   int (*create)(const runtime::Options *, void **) = nullptr;
   bind(create, "create");
-  bind(runPacked, "run_packed");
-  bind(getShape, "output_shape_packed");
-  bind(resetState, "reset");
-  bind(setProfile, "profile");
-  bind(destroy, "destroy");
-  bind(describe, "status_message");
+  bind(model->runPacked, "run_packed");
+  bind(model->getShape, "output_shape_packed");
+  bind(model->resetState, "reset");
+  bind(model->setProfile, "profile");
+  bind(model->destroy, "destroy");
+  bind(model->describe, "status_message");
   if (!missing.empty())
     return createStringError("the model's library has no function '" + missing +
                              "'");
-  runtime::Options options{.threads = threads, .weightsPath = weightsPath};
-  return check(create(&options, &instance));
+  runtime::Options options{.threads = threads};
+  if (!code->weightsPath.empty())
+    options.weightsPath = code->weightsPath.c_str();
+  model->code = std::move(code);
+  if (Error error = model->check(create(&options, &model->instance)))
+    return error;
+  return model;
+}
+
+Expected<std::unique_ptr<CpuModel>> CpuModel::clone(int threads) const {
+  return start(getManifest(), code, threads);
 }
 
 CpuModel::~CpuModel() {
@@ -43,21 +56,40 @@ CpuModel::~CpuModel() {
     destroy(instance);
 }
 
+/// `dlopen` answers a path that it has loaded before with the old library, even
+/// if the file has been replaced since. So each file gets a spelling of its
+/// own, with the bits of its inode as `/.` and `//.`.
+static Expected<std::shared_ptr<void>> openLibrary(StringRef directory,
+                                                   StringRef file) {
+  std::string plain = (directory + "/" + file).str(), spelled = directory.str();
+  sys::fs::UniqueID identity;
+  if (std::error_code code = sys::fs::getUniqueID(plain, identity))
+    return createFileError(plain, code);
+  for (uint64_t bits = identity.getFile(); bits != 0; bits /= 2)
+    spelled += bits % 2 ? "/." : "//.";
+  spelled += "/" + file.str();
+  if (void *handle = dlopen(spelled.c_str(), RTLD_NOW | RTLD_LOCAL))
+    return std::shared_ptr<void>(handle, dlclose);
+  StringRef reason = dlerror();
+  reason.consume_front(spelled + ": ");
+  return createFileError(plain, createStringError(reason));
+}
+
 Expected<std::unique_ptr<CpuModel>>
 CpuModel::open(Manifest manifest, StringRef directory, int threads) {
-  std::string library = (directory + "/lib" + manifest.name + ".so").str();
-  std::string weights = (directory + "/" + manifest.name + ".weights").str();
-  void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!handle)
-    return createStringError(dlerror());
-  std::unique_ptr<CpuModel> model(new CpuModel(manifest));
-  model->code = std::shared_ptr<void>(handle, dlclose);
-  if (Error error = model->start(
-          [&](const std::string &symbol) {
-            return dlsym(handle, symbol.c_str());
-          },
-          threads, manifest.hasExternalWeights ? weights.c_str() : nullptr))
-    return createFileError(directory, std::move(error));
+  Expected<std::shared_ptr<void>> library =
+      openLibrary(directory, "lib" + manifest.name + ".so");
+  if (!library)
+    return library.takeError();
+  auto code = std::make_shared<Code>();
+  code->lookUp = [handle = *library](const std::string &symbol) {
+    return dlsym(handle.get(), symbol.c_str());
+  };
+  if (manifest.hasExternalWeights)
+    code->weightsPath = (directory + "/" + manifest.name + ".weights").str();
+  auto model = start(std::move(manifest), code, threads);
+  if (!model)
+    return createFileError(directory, model.takeError());
   return model;
 }
 
@@ -65,6 +97,7 @@ Expected<std::unique_ptr<CpuModel>> CpuModel::link(Manifest manifest,
                                                    StringRef object,
                                                    Tensor weights,
                                                    int threads) {
+  cpu::registerTarget();
   Expected<std::unique_ptr<orc::LLJIT>> created =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!created)
@@ -81,17 +114,15 @@ Expected<std::unique_ptr<CpuModel>> CpuModel::link(Manifest manifest,
           jit->addObjectFile(MemoryBuffer::getMemBufferCopy(object))))
     return error;
 
-  std::unique_ptr<CpuModel> model(new CpuModel(std::move(manifest)));
-  model->code = jit;
-  model->weights = std::move(weights);
-  auto lookUp = [&](const std::string &symbol) {
+  auto lookUp = [jit](const std::string &symbol) {
     return expectedToOptional(jit->lookup(symbol))
         .value_or(orc::ExecutorAddr())
         .toPtr<void *>();
   };
-  if (Error error = model->start(lookUp, threads, nullptr))
-    return error;
-  return model;
+  return start(std::move(manifest),
+               std::make_shared<Code>(
+                   Code{lookUp, object.str(), "", std::move(weights)}),
+               threads);
 }
 
 Expected<SmallVector<int64_t>>

@@ -155,6 +155,7 @@ std::string Manifest::toJson() const {
           {"scratch_bytes", scratchBytes},
           {"weights_bytes", weightBytes},
           {"external_weights", hasExternalWeights},
+          {"state", hasState},
           {"steps", steps}}));
 }
 
@@ -163,12 +164,18 @@ Expected<Manifest> Manifest::read(StringRef directory) {
   auto file = mapFile(path);
   if (!file)
     return file.takeError();
-  Expected<json::Object> parsed = parseJsonObject((*file)->getBuffer());
+  Expected<Manifest> manifest = fromJson((*file)->getBuffer());
+  if (!manifest)
+    return createFileError(path, manifest.takeError());
+  return manifest;
+}
+
+Expected<Manifest> Manifest::fromJson(StringRef text) {
+  Expected<json::Object> parsed = parseJsonObject(text);
   if (!parsed)
-    return createFileError(path, parsed.takeError());
+    return parsed.takeError();
   if (parsed->getInteger("format") != kFormat)
-    return createFileError(
-        path, createStringError("not a manifest that this release can read"));
+    return createStringError("not a manifest that this release can read");
 
   Manifest manifest;
   if (const json::Object *target = parsed->getObject("target")) {
@@ -186,7 +193,8 @@ Expected<Manifest> Manifest::read(StringRef directory) {
       !object.map("scratch_bytes", manifest.scratchBytes) ||
       !object.map("weights_bytes", manifest.weightBytes) ||
       !object.map("external_weights", manifest.hasExternalWeights) ||
+      !object.map("state", manifest.hasState) ||
       !object.map("steps", manifest.steps))
-    return createFileError(path, root.getError());
+    return root.getError();
   return manifest;
 }

@@ -36,6 +36,9 @@ def parse_arguments() -> argparse.Namespace:
         "--cpu", default="native", help="what pantile, IREE and the peak probe are compiled for"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's time")
+    parser.add_argument(
+        "--calls", action="store_true", help="in place of the rows, time the Python package's calls"
+    )
     arguments = parser.parse_args()
 
     for pattern in arguments.rows:
@@ -52,6 +55,12 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.calls:
+        # Only this needs the package, which is not built when PANTILE_BIN is set.
+        from bench import calls
+
+        print(*calls.report(arguments.rounds), sep="\n")
+        return 0
     session = Session(arguments.threads, arguments.rounds, arguments.peers, arguments.cpu)
     with closing(session):
         for row in ROWS:

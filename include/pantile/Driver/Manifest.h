@@ -41,6 +41,7 @@ struct Manifest {
   /// Leaves what only a back end knows empty.
   static Manifest get(const nn::Signature &signature);
   static llvm::Expected<Manifest> read(llvm::StringRef directory);
+  static llvm::Expected<Manifest> fromJson(llvm::StringRef text);
   std::string toJson() const;
 
   /// Checks `tensors` against the inputs, and returns the dynamic sizes that
@@ -55,6 +56,8 @@ struct Manifest {
   std::vector<Port> inputs, outputs;
   int64_t arenaBytes = 0, scratchBytes = 0, weightBytes = 0;
   bool hasExternalWeights = false;
+  /// Whether a run of a CPU model depends on those before it.
+  bool hasState = false;
   std::vector<Step> steps;
 };
 

@@ -35,7 +35,13 @@ public:
   /// Loads an object file into this process, with the weights it refers to.
   static llvm::Expected<std::unique_ptr<CpuModel>>
   link(Manifest manifest, llvm::StringRef object, Tensor weights, int threads);
+  /// Another instance of the same code and weights, whose state is clear.
+  llvm::Expected<std::unique_ptr<CpuModel>> clone(int threads) const;
   ~CpuModel() override;
+
+  /// What `link` was given. The object is empty for a directory.
+  llvm::StringRef getObject() const { return code->object; }
+  const Tensor &getWeights() const { return code->weights; }
 
   llvm::Expected<std::vector<Tensor>>
   run(llvm::ArrayRef<Tensor> inputs) override;
@@ -54,18 +60,23 @@ public:
   void profile(int64_t *nanoseconds) { setProfile(instance, nanoseconds); }
 
 private:
+  /// What the instances of a model share.
+  struct Code {
+    /// Finds a symbol, and keeps the code alive.
+    std::function<void *(const std::string &)> lookUp;
+    std::string object, weightsPath;
+    Tensor weights;
+  };
+
   using Model::Model;
-  llvm::Error start(llvm::function_ref<void *(const std::string &)> lookUp,
-                    int threads, const char *weightsPath);
+  static llvm::Expected<std::unique_ptr<CpuModel>>
+  start(Manifest manifest, std::shared_ptr<const Code> code, int threads);
   llvm::Error check(int status) const {
     return status == 0 ? llvm::Error::success()
                        : llvm::createStringError(describe(status));
   }
 
-  /// Keep the code and the weights alive.
-  std::shared_ptr<void> code;
-  Tensor weights;
-
+  std::shared_ptr<const Code> code;
   void *instance = nullptr;
   int (*runPacked)(void *, void *const *, const int64_t *) = nullptr;
   int (*getShape)(int, const int64_t *, int64_t *) = nullptr;

@@ -43,6 +43,9 @@ std::string generateHeader(const Library &library);
 llvm::Error writeLibrary(OutputDirectory &directory, const Library &library,
                          llvm::StringRef object, Tensor weights);
 
+/// Makes this machine's back end known to LLVM. Returns whether it has one.
+bool registerTarget();
+
 } // namespace pantile::cpu
 
 #endif // PANTILE_TARGET_CPU_LIBRARY_H

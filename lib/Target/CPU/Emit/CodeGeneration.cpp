@@ -26,17 +26,22 @@ static constexpr StringLiteral kPipeline =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),early-cse,simplifycfg),globaldce";
 
-static Expected<std::unique_ptr<TargetMachine>>
-createTarget(const Machine &machine) {
+bool cpu::registerTarget() {
   static const bool isInitialized = [] {
     InitializeNativeTarget();
     InitializeNativeTargetAsmPrinter();
     return !InitializeNativeTargetAsmParser();
   }();
+  return isInitialized;
+}
+
+static Expected<std::unique_ptr<TargetMachine>>
+createTarget(const Machine &machine) {
   std::string message;
   Triple triple(machine.triple);
-  const Target *target =
-      isInitialized ? TargetRegistry::lookupTarget(triple, message) : nullptr;
+  const Target *target = registerTarget()
+                             ? TargetRegistry::lookupTarget(triple, message)
+                             : nullptr;
   if (!target)
     return createStringError("LLVM cannot generate code for " + machine.triple +
                              ": " + message);

@@ -1,0 +1,63 @@
+"""The native module. `Module.cpp` defines it."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+VERSION: str
+
+class Target(enum.Enum):
+    cpu = 0
+    hls = 1
+
+class Precision(enum.Enum):
+    f32 = 0
+    bf16 = 1
+    int8 = 2
+    int4 = 3
+
+class Options:
+    model: str
+    name: str
+    weights: str
+    schedules: Sequence[str]
+    optimize: bool
+    target: Target
+    cpu: str
+    device: str
+    precision: Precision
+    def add_samples(self, file: str, /) -> None: ...
+    def set_shape(self, name: str, shape: Sequence[tuple[int, bool]], /) -> None: ...
+
+class Executable:
+    @property
+    def manifest(self) -> str: ...
+    @property
+    def image(self) -> tuple[str, bytes, NDArray[Any]] | None: ...
+    def run(self, inputs: tuple[NDArray[Any], ...], /) -> list[NDArray[Any]]: ...
+    def reset(self) -> None: ...
+
+class Dispatcher:
+    def _select(self, executable: Executable, /) -> None: ...
+    def __call__(self, /, *inputs: object, **named: object) -> Any:
+        """Runs the model. Returns its output, or a tuple if it has several."""
+
+    @overload
+    def run(self, input_feed: Mapping[str, object], /) -> list[NDArray[Any]]:
+        """Runs the model on inputs by name, and returns all its outputs."""
+
+    @overload
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, object]
+    ) -> list[NDArray[Any]]:
+        """Returns the named outputs, or with None all, as ONNX Runtime's session does."""
+
+def load(options: Options, threads: int, /) -> Executable: ...
+def link(manifest: str, code: bytes, weights: NDArray[Any], threads: int, /) -> Executable: ...
+def write(options: Options, directory: str, /) -> None: ...
+def write_safetensors(path: str, arrays: dict[str, NDArray[Any]], /) -> None: ...
+def from_dlpack(source: object, /) -> NDArray[Any] | None: ...
+def get_dtype(name: str, /) -> np.dtype[Any]: ...
