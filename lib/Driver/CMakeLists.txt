@@ -7,5 +7,5 @@ add_pantile_library(PantileDriver
   Registration.cpp
   Session.cpp
   Weights.cpp
-  LINK PantileCPU PantileHLSTarget PantileLanguage
+  LINK PantileCPU PantileHLSTarget PantileOnnx
        PantileNNToLinalg PantileNNTransforms PantileReport)

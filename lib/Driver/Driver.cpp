@@ -42,6 +42,7 @@ llvm::Expected<std::unique_ptr<Model>> pantile::load(const Options &options,
                                                      int threads) {
   if (llvm::sys::fs::is_directory(options.model)) {
     if (!options.weights.empty() || !options.shapes.empty() ||
+        !options.constants.empty() || !options.states.empty() ||
         !options.schedules.empty() || !options.optimize)
       return llvm::createStringError(
           "'" + options.model +

@@ -10,13 +10,16 @@
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Driver/Registration.h"
 #include "pantile/Frontend/Language/Language.h"
+#include "pantile/Frontend/Onnx/Onnx.h"
 #include "pantile/Support/Files.h"
 #include "pantile/Support/Text.h"
+#include "pantile/Tensor/Checkpoint.h"
 
 using namespace mlir;
 using namespace pantile;
 
 char DiagnosticError::ID;
+char SpecializationError::ID;
 
 Session::Session(const Options &options)
     : options(options), handler(sources, &context, diagnosticStream) {
@@ -27,6 +30,32 @@ Session::Session(const Options &options)
   context.loadAllAvailableDialects();
   context.printOpOnDiagnostic(false);
   diagnosticStream.enable_colors(options.color);
+  if (isOnnx())
+    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      return printWithoutLine(diagnostic);
+    });
+}
+
+bool Session::isOnnx() const {
+  return options.modelBytes ||
+         StringRef(options.model).ends_with_insensitive(".onnx");
+}
+
+LogicalResult Session::printWithoutLine(Diagnostic &diagnostic) {
+  if (diagnostic.getLocation()->findInstanceOf<FileLineColLoc>() ||
+      diagnostic.getSeverity() != DiagnosticSeverity::Error)
+    return failure();
+  auto print = [&](llvm::SourceMgr::DiagKind kind, Diagnostic &each) {
+    StringRef path = nn::getPath(each.getLocation());
+    llvm::SMDiagnostic(options.model, kind,
+                       (path.empty() ? "" : "in '" + path.str() + "': ") +
+                           each.str())
+        .print(nullptr, diagnosticStream);
+  };
+  print(llvm::SourceMgr::DK_Error, diagnostic);
+  for (Diagnostic &note : diagnostic.getNotes())
+    print(llvm::SourceMgr::DK_Note, note);
+  return success();
 }
 
 LogicalResult Session::report(llvm::Error error) {
@@ -45,6 +74,9 @@ llvm::Error Session::finish(LogicalResult result) {
     return llvm::Error::success();
   if (diagnostics.empty())
     return llvm::createStringError(unplaced);
+  if (needs)
+    return llvm::make_error<SpecializationError>(StringRef(diagnostics).rtrim(),
+                                                 *needs);
   return llvm::make_error<DiagnosticError>(StringRef(diagnostics).rtrim(),
                                            llvm::inconvertibleErrorCode());
 }
@@ -59,15 +91,44 @@ FailureOr<unsigned> Session::addSource(StringRef path) {
 }
 
 LogicalResult Session::printSyntaxTree(raw_ostream &stream) {
+  if (isOnnx())
+    return report(llvm::createStringError(
+        "an ONNX model has no syntax tree; try --emit nn"));
   return failed(addSource(options.model)) ? failure()
                                           : dumpAst(sources, &context, stream);
 }
 
-LogicalResult Session::import() {
+LogicalResult Session::readLanguage() {
+  if (!options.constants.empty() || !options.states.empty())
+    return report(llvm::createStringError(
+        "--constant and --state apply only to ONNX models"));
   if (failed(addSource(options.model)))
     return failure();
   module = importLanguage(sources, &context, {.shapes = options.shapes});
-  if (!module)
+  return success(static_cast<bool>(module));
+}
+
+LogicalResult Session::readOnnx() {
+  std::shared_ptr<llvm::MemoryBuffer> file;
+  if (!options.modelBytes &&
+      failed(report(mapFile(options.model).moveInto(file))))
+    return failure();
+  OnnxOptions onnx{options.model, options.shapes, {}, options.states};
+  if (!options.weights.empty() && options.weights != kRandomWeights &&
+      failed(report(readCheckpoint(options.weights).moveInto(onnx.constants))))
+    return failure();
+  for (const auto &[name, tensor] : options.constants)
+    onnx.constants[name] = tensor;
+  OnnxImport imported = importOnnx(
+      file ? file->getBuffer() : *options.modelBytes, &context, onnx);
+  module = std::move(imported.module);
+  weights = std::move(imported.weights);
+  needs = std::move(imported.needs);
+  return success(static_cast<bool>(module));
+}
+
+LogicalResult Session::import() {
+  if (failed(isOnnx() ? readOnnx() : readLanguage()))
     return failure();
   for (const std::string &path : options.schedules) {
     FailureOr<unsigned> buffer = addSource(path);

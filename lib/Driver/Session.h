@@ -54,6 +54,13 @@ public:
 
 private:
   mlir::FailureOr<unsigned> addSource(llvm::StringRef path);
+  bool isOnnx() const;
+  mlir::LogicalResult readOnnx();
+  mlir::LogicalResult readLanguage();
+  /// Prints a diagnostic of an ONNX model, which has no lines to point at.
+  mlir::LogicalResult printWithoutLine(mlir::Diagnostic &diagnostic);
+
+  std::optional<Specialization> needs;
 
   llvm::SourceMgr sources;
   std::mutex mutex;

@@ -89,6 +89,9 @@ static LogicalResult checkAllClaimed(ModuleOp module,
 }
 
 LogicalResult Session::readWeights() {
+  // These came with the graph.
+  if (isOnnx())
+    return success();
   SmallVector<nn::ParamOp> params;
   llvm::StringSet<> keys;
   module->walk([&](nn::ParamOp param) {

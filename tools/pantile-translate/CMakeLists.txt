@@ -1,2 +1,2 @@
 add_executable(pantile-translate pantile-translate.cpp)
-target_link_libraries(pantile-translate PRIVATE PantileLanguage)
+target_link_libraries(pantile-translate PRIVATE PantileOnnx)

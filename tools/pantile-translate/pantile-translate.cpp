@@ -9,6 +9,7 @@
 #include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
 #include "pantile/Frontend/Language/Language.h"
+#include "pantile/Frontend/Onnx/Onnx.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
@@ -62,6 +63,14 @@ int main(int argc, char **argv) {
         printReference(
             sources->getMemoryBuffer(sources->getMainFileID())->getBuffer(),
             os);
+        return success();
+      });
+
+  TranslateRegistration onnxOperators(
+      "onnx-operators", "Print the manual's page of ONNX operators",
+      [](const std::shared_ptr<llvm::SourceMgr> &, raw_ostream &os,
+         MLIRContext *context) {
+        printOnnxOperators(context, os);
         return success();
       });
 

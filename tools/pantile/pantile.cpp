@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Commands.h"
+#include "pantile/Tensor/Npy.h"
 #include "llvm/Support/WithColor.h"
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -17,6 +18,7 @@ struct CommandLine {
   Options options;
   RunOptions run;
   BenchOptions bench;
+  std::vector<std::pair<std::string, std::string>> constants;
   std::string directory;
   Stage stage = Stage::AST;
 };
@@ -35,6 +37,22 @@ addChoice(CLI::App &command, const std::string &flag, Value &value,
   };
   return command.add_option_function<std::string>(flag, choose, help)
       ->check(CLI::IsMember(choices));
+}
+
+/// Adds an option that takes `FIRST=SECOND`, any number of times.
+static void addPairs(
+    CLI::App &command, const std::string &flag, const std::string &help,
+    const std::function<void(const std::string &, const std::string &)> &add) {
+  auto split = [=](const std::vector<std::string> &pairs) {
+    for (llvm::StringRef pair : pairs) {
+      auto [first, second] = pair.split('=');
+      if (first.empty() || second.empty())
+        throw CLI::ValidationError(flag, "expected " + help);
+      add(first.str(), second.str());
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flag, split, help)
+      ->allow_extra_args(false);
 }
 
 static CLI::App &addCommand(CLI::App &app, CommandLine &line,
@@ -56,6 +74,16 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
           },
           "An input's shape, as NAME=1x3x224x224 or NAME=1x<=512")
       ->allow_extra_args(false);
+  addPairs(command, "--state",
+           "IN=OUT: an ONNX input and output that are state",
+           [&](const std::string &input, const std::string &output) {
+             options.states.emplace_back(input, output);
+           });
+  addPairs(command, "--constant",
+           "NAME=FILE: a .npy file that fixes an ONNX input",
+           [&](const std::string &name, const std::string &file) {
+             line.constants.emplace_back(name, file);
+           });
   command
       .add_option("--schedule", options.schedules, "A file of schedule blocks")
       ->allow_extra_args(false);
@@ -73,11 +101,29 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
             "A CPU library, or HLS C++ for an FPGA");
   command.add_option("--cpu", options.cpu,
                      "native, x86-64-v3, x86-64-v4 or a CPU's name");
-  CLI::Option *device = command.add_option("--device", options.device, "The FPGA: kv260, u280, ..., or a .json file")->needs("--target");
-  command.add_option("--clock", options.clockNanoseconds, "The FPGA's clock period in ns")->check(CLI::Range(1.0, 1000.0))->needs(device);
-  command.add_option("--dsp", options.dsp, "The most DSPs that the design may take")->check(CLI::Range(0, INT32_MAX))->needs(device);
-  command.add_option("--lut", options.lut, "The most LUTs that the design may take")->check(CLI::Range(0, INT32_MAX))->needs(device);
-  addChoice(command, "--io", options.axis, {{"m_axi", false}, {"axis", true}}, "The kind of the design's ports")->needs(device);
+  CLI::Option *device =
+      command
+          .add_option("--device", options.device,
+                      "The FPGA: kv260, u280, ..., or a .json file")
+          ->needs("--target");
+  command
+      .add_option("--clock", options.clockNanoseconds,
+                  "The FPGA's clock period in ns")
+      ->check(CLI::Range(1.0, 1000.0))
+      ->needs(device);
+  command
+      .add_option("--dsp", options.dsp,
+                  "The most DSPs that the design may take")
+      ->check(CLI::Range(0, INT32_MAX))
+      ->needs(device);
+  command
+      .add_option("--lut", options.lut,
+                  "The most LUTs that the design may take")
+      ->check(CLI::Range(0, INT32_MAX))
+      ->needs(device);
+  addChoice(command, "--io", options.axis, {{"m_axi", false}, {"axis", true}},
+            "The kind of the design's ports")
+      ->needs(device);
   return command;
 }
 
@@ -143,7 +189,11 @@ static void describe(CLI::App &app, CommandLine &line) {
   bench.add_flag("--json", line.bench.json, "Print JSON");
 }
 
-static llvm::Error execute(const CLI::App &command, const CommandLine &line) {
+static llvm::Error execute(const CLI::App &command, CommandLine &line) {
+  for (const auto &[name, file] : line.constants)
+    if (llvm::Error error =
+            readNpy(file).moveInto(line.options.constants[name]))
+      return error;
   if (command.get_name() == "run")
     return runCommand(line.options, line.run);
   if (command.get_name() == "bench")

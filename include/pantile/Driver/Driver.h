@@ -10,6 +10,7 @@
 
 #include "pantile/Driver/Model.h"
 #include "pantile/Driver/Options.h"
+#include "pantile/Frontend/Onnx/Specialization.h"
 
 namespace pantile {
 
@@ -20,6 +21,18 @@ class DiagnosticError
 public:
   using ErrorInfo::ErrorInfo;
   static char ID; // NOLINT(readability-identifier-naming): LLVM looks for it.
+};
+
+/// The error for an ONNX model that needs more `shapes` or `constants`.
+class SpecializationError
+    : public llvm::ErrorInfo<SpecializationError, DiagnosticError> {
+public:
+  SpecializationError(const llvm::Twine &message, Specialization needs)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()),
+        needs(std::move(needs)) {}
+  static char ID; // NOLINT(readability-identifier-naming): LLVM looks for it.
+
+  Specialization needs;
 };
 
 /// Writes the output for the options' target. The files in `directory` are

@@ -10,6 +10,7 @@
 
 #include "pantile/Frontend/ShapeOverride.h"
 #include "pantile/Support/Precision.h"
+#include "pantile/Tensor/Tensor.h"
 #include <functional>
 #include <string>
 #include <vector>
@@ -51,11 +52,18 @@ struct Calibration {
 struct Options {
   /// The path of the model.
   std::string model;
+  /// An ONNX model in memory. `model` may then be empty, or else gives the name
+  /// and the folder of external data.
+  std::optional<llvm::StringRef> modelBytes;
   /// The name of the output. By default it is the model's.
   std::string name;
   /// A checkpoint's file or folder, or `kRandomWeights`.
   std::string weights;
   ShapeOverrides shapes;
+  /// For an ONNX model: inputs that are fixed, and so are inputs no more.
+  NamedTensors constants;
+  /// For an ONNX model: each input that is state, with its output.
+  std::vector<std::pair<std::string, std::string>> states;
   /// Files of `schedule` blocks, which apply after the model's own.
   std::vector<std::string> schedules;
   /// False is `-O0`.

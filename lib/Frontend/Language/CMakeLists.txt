@@ -8,6 +8,7 @@ add_pantile_library(PantileLanguage
   IndexBody.cpp
   Language.cpp
   Lexer.cpp
+  Library.cpp
   Model.cpp
   Object.cpp
   Operators.cpp

@@ -78,6 +78,12 @@ StringRef Emitter::getPath(size_t index) {
   return *call.path;
 }
 
+void Emitter::continueIn(nn::GraphBuilder &other) {
+  builder.restoreInsertionPoint(other.builder.saveInsertionPoint());
+  calls.front().kind = CallKind::Layer;
+  calls.front().location = other.location;
+}
+
 nn::GraphBuilder Emitter::graph() {
   size_t index = calls.back().owner;
   Call &owner = calls[index];

@@ -46,6 +46,8 @@ public:
   explicit Emitter(Position root);
   ~Emitter() override;
 
+  /// From now on ops go where those of `other` do, with its location.
+  void continueIn(nn::GraphBuilder &other);
   /// A builder whose ops belong to the current call.
   nn::GraphBuilder graph();
   /// The checkpoint key of `label` within the current call.

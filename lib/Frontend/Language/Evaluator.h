@@ -19,14 +19,18 @@ namespace pantile::language {
 class Evaluator {
 public:
   /// States that grow share a length if they have the same bound and the same
-  /// entry of `kinds`, which starts out empty.
+  /// entry of `kinds`, which starts out empty. `root` is the place of errors
+  /// outside every call.
   Evaluator(const Program &program, const LanguageOptions &options,
-            std::vector<size_t> &kinds)
-      : program(program), options(options), kinds(kinds),
-        emitter(program.model->name.position) {}
+            std::vector<size_t> &kinds, Position root)
+      : program(program), options(options), kinds(kinds), emitter(root) {}
 
   /// Adds the program's model to `module` as a function.
   mlir::LogicalResult evaluateModel(mlir::ModuleOp module);
+  /// Builds one call where `graph` would. A null argument takes its default.
+  Object evaluateLayer(const FunctionDecl &function,
+                       llvm::MutableArrayRef<Object> arguments,
+                       nn::GraphBuilder &graph);
 
   /// Whether states that shared a length turned out to grow differently.
   /// `kinds` then tells them apart, and the model must be evaluated again.

@@ -47,7 +47,8 @@ OwningOpRef<ModuleOp> pantile::importLanguage(llvm::SourceMgr &sources,
     std::vector<size_t> kinds;
     for (bool isDone = false; !isDone;) {
       module = ModuleOp::create(program.model->name.position.getLocation());
-      Evaluator evaluator(program, options, kinds);
+      Evaluator evaluator(program, options, kinds,
+                          program.model->name.position);
       result = evaluator.evaluateModel(*module);
       isDone = failed(result) || !evaluator.needsAnotherTry();
     }

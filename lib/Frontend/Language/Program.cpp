@@ -29,13 +29,20 @@ Program::Program(llvm::SourceMgr &sources, MLIRContext *context)
     : sources(sources), context(context),
       prelude(StringAttr::get(context, kPreludeName)) {}
 
+LogicalResult Program::loadPrelude(ArrayRef<StringRef> more) {
+  return success(succeeded(loadFile(getPrelude())) &&
+                 llvm::all_of(more, [&](StringRef text) {
+                   return succeeded(loadFile({text, kPreludeName}));
+                 }));
+}
+
 LogicalResult Program::load() {
   llvm::MemoryBufferRef main =
       *sources.getMemoryBuffer(sources.getMainFileID());
   fs::UniqueID id;
   if (!fs::getUniqueID(main.getBufferIdentifier(), id))
     isRead[id] = false;
-  if (failed(loadFile(getPrelude())) || failed(loadFile(main)))
+  if (failed(loadPrelude()) || failed(loadFile(main)))
     return failure();
   if (!model)
     return emitError(

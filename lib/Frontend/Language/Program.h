@@ -25,6 +25,8 @@ public:
   Program(llvm::SourceMgr &sources, mlir::MLIRContext *context);
 
   mlir::LogicalResult load();
+  /// Loads only the prelude, followed by `more` of it.
+  mlir::LogicalResult loadPrelude(ArrayRef<StringRef> more = {});
 
   bool isPrelude(Position position) const { return position.file == prelude; }
 

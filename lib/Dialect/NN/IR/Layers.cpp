@@ -43,6 +43,14 @@ Value nn::maxPool(GraphBuilder &graph, Value input, ArrayRef<int64_t> size,
                     ceilMode ? roundUp(input, size, window) : window);
 }
 
+Value nn::sumPool(GraphBuilder &graph, Value input, ArrayRef<int64_t> size,
+                  const Window &window, bool ceilMode) {
+  if (!input)
+    return {};
+  return graph.pool(Combiner::Sum, input, size,
+                    ceilMode ? roundUp(input, size, window) : window);
+}
+
 Value nn::averagePool(GraphBuilder &graph, Value input, ArrayRef<int64_t> size,
                       const Window &window, bool ceilMode, bool countPadding) {
   if (!input)

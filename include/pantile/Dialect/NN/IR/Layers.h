@@ -18,6 +18,11 @@ mlir::Value maxPool(GraphBuilder &graph, mlir::Value input,
                     llvm::ArrayRef<int64_t> size, const Window &window,
                     bool ceilMode);
 
+/// The same for the sum of each window.
+mlir::Value sumPool(GraphBuilder &graph, mlir::Value input,
+                    llvm::ArrayRef<int64_t> size, const Window &window,
+                    bool ceilMode);
+
 /// With `countPadding` the padding counts as zeros. What hangs over it through
 /// `ceilMode` never counts.
 mlir::Value averagePool(GraphBuilder &graph, mlir::Value input,

@@ -1,0 +1,28 @@
+//===- Specialization.h - What a model leaves open --------------*- C++ -*-===//
+//
+// An ONNX model may leave sizes open, or take them as inputs. A caller that has
+// the inputs at hand can fill them in and try again.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_FRONTEND_ONNX_SPECIALIZATION_H
+#define PANTILE_FRONTEND_ONNX_SPECIALIZATION_H
+
+#include <string>
+#include <vector>
+
+namespace pantile {
+
+struct Specialization {
+  /// All that the model takes and gives, in its own order.
+  std::vector<std::string> inputs, outputs;
+  /// The inputs that need a shape.
+  std::vector<std::string> shapes;
+  /// The inputs that need a value, since it decides a shape. Once they have
+  /// one, others may turn out to need one too.
+  std::vector<std::string> values;
+};
+
+} // namespace pantile
+
+#endif // PANTILE_FRONTEND_ONNX_SPECIALIZATION_H

@@ -1,0 +1,31 @@
+find_package(Protobuf REQUIRED)
+protobuf_generate_cpp(schema_source schema_header Schema.proto)
+add_pantile_library(PantileOnnxSchema NO_MLIR ${schema_source} LINK protobuf::libprotobuf-lite)
+target_include_directories(PantileOnnxSchema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+
+add_pantile_library(PantileOnnx
+  Folder.cpp
+  Importer.cpp
+  Interface.cpp
+  Node.cpp
+  Operators.cpp
+  Operators/Control.cpp
+  Operators/Elementwise.cpp
+  Operators/Recurrent.cpp
+  Operators/Reductions.cpp
+  Operators/Resize.cpp
+  Operators/Shapes.cpp
+  Operators/Slicing.cpp
+  Operators/Windows.cpp
+  TensorReader.cpp
+  LINK PantileLanguage PantileOnnxSchema PantileTensor)
+
+# Named for the compiler cache, which does not see what `#embed` reads.
+file(GLOB libraries CONFIGURE_DEPENDS Operators/*.pnt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${libraries})
+foreach(library IN LISTS libraries)
+  file(READ ${library} text)
+  string(SHA256 library_hash "${library_hash}${text}")
+endforeach()
+set_source_files_properties(Operators.cpp PROPERTIES
+  COMPILE_OPTIONS -frandom-seed=${library_hash})

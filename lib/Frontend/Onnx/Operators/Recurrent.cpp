@@ -1,0 +1,288 @@
+//===- Recurrent.cpp - RNN, GRU and LSTM ----------------------------------===//
+//
+// The steps are unrolled, and equal steps share their kernels. The inputs of
+// all steps are projected in one product beforehand. The prelude's cells do not
+// serve here, since ONNX's have a choice of activations, clipping and
+// peepholes.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Operators.h"
+#include "pantile/Support/Limits.h"
+
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::onnx;
+using nn::Function;
+using nn::Shape;
+using nn::Size;
+
+namespace {
+struct Activation {
+  /// A function in the language.
+  StringRef function;
+  SmallVector<double, 2> parameters;
+};
+
+/// One direction of a layer.
+class Cell {
+public:
+  Cell(Node &node, int64_t direction, int64_t gates,
+       ArrayRef<Activation> activations);
+
+  /// What `steps`, a matrix with a row for each step and sample, adds to the
+  /// gates.
+  Value project(Value steps);
+  /// The next hidden vector, and for an LSTM the next cell.
+  SmallVector<Value, 2> advance(Value projected, ArrayRef<Value> state);
+
+private:
+  Value getOwn(size_t input);
+  Value getGates(Value all, int64_t first, int64_t count = 1,
+                 int64_t axis = -1) {
+    return graph.slice(all, axis, size * first, size * count);
+  }
+  Value addIfPresent(Value sum, Value more) {
+    return more ? graph.add(sum, more) : sum;
+  }
+  /// The product of `hidden` with the recurrent weights of some gates.
+  Value recur(Value hidden, int64_t first, int64_t count);
+  Value activate(size_t which, Value input, bool clips = true);
+  Value advanceGru(Value projected, Value hidden);
+  SmallVector<Value, 2> advanceLstm(Value projected, Value hidden, Value cell);
+
+  Node &node;
+  nn::GraphBuilder &graph;
+  int64_t direction, gates;
+  ArrayRef<Activation> activations;
+  Size size;
+  Value recurrent, inputBias, recurrentBias, peepholes;
+};
+} // namespace
+
+Cell::Cell(Node &node, int64_t direction, int64_t gates,
+           ArrayRef<Activation> activations)
+    : node(node), graph(node.graph), direction(direction), gates(gates),
+      activations(activations), size(nn::getShape(node[2]).back()),
+      recurrent(graph.transpose(getOwn(2), {1, 0})),
+      inputBias(getGates(getOwn(3), 0, gates)),
+      recurrentBias(getGates(getOwn(3), gates, gates)),
+      peepholes(gates == 4 ? getOwn(7) : nullptr) {}
+
+Value Cell::getOwn(size_t input) {
+  Value all = node.getWide(input);
+  if (!all)
+    return {};
+  return graph.reshape(graph.slice(all, 0, direction, 1),
+                       ArrayRef(nn::getShape(all)).drop_front());
+}
+
+Value Cell::project(Value steps) {
+  return addIfPresent(graph.matmul(steps, graph.transpose(getOwn(1), {1, 0})),
+                      inputBias);
+}
+
+Value Cell::recur(Value hidden, int64_t first, int64_t count) {
+  return addIfPresent(graph.matmul(hidden, getGates(recurrent, first, count)),
+                      getGates(recurrentBias, first, count));
+}
+
+Value Cell::activate(size_t which, Value input, bool clips) {
+  if (node.hasAttribute("clip") && clips)
+    input = node.call("clamp",
+                      {input, -node.getFloat("clip"), node.getFloat("clip")});
+  SmallVector<FunctionLibrary::Argument> arguments = {input};
+  llvm::append_range(arguments, activations[which].parameters);
+  return node.call(activations[which].function, arguments);
+}
+
+Value Cell::advanceGru(Value projected, Value hidden) {
+  bool resetsLast = node.getFlag("linear_before_reset");
+  Value recurred = recur(hidden, 0, resetsLast ? 3 : 2);
+  auto gate = [&](int64_t number) {
+    return activate(
+        0, graph.add(getGates(projected, number), getGates(recurred, number)));
+  };
+  Value update = gate(0), reset = gate(1);
+  Value past = resetsLast ? graph.mul(reset, getGates(recurred, 2))
+                          : recur(graph.mul(reset, hidden), 2, 1);
+  Value fresh = activate(1, graph.add(getGates(projected, 2), past));
+  return graph.add(fresh, graph.mul(update, graph.sub(hidden, fresh)));
+}
+
+SmallVector<Value, 2> Cell::advanceLstm(Value projected, Value hidden,
+                                        Value cell) {
+  Value sums = graph.add(recur(hidden, 0, 4), projected);
+  auto gate = [&](int64_t number) {
+    return activate(0,
+                    addIfPresent(getGates(sums, number),
+                                 graph.mul(getGates(peepholes, number), cell)));
+  };
+  Value input = gate(0);
+  Value forget = node.getFlag("input_forget")
+                     ? graph.sub(graph.scalarLike(input, 1), input)
+                     : gate(2);
+  cell = graph.add(graph.mul(forget, cell),
+                   graph.mul(input, activate(1, getGates(sums, 3))));
+  return {graph.mul(gate(1), activate(2, cell, /*clips=*/false)), cell};
+}
+
+SmallVector<Value, 2> Cell::advance(Value projected, ArrayRef<Value> state) {
+  if (gates == 4)
+    return advanceLstm(projected, state[0], state[1]);
+  return {gates == 3
+              ? advanceGru(projected, state[0])
+              : activate(0, graph.add(recur(state[0], 0, 1), projected))};
+}
+
+static FailureOr<SmallVector<Activation>>
+readActivations(Node &node, ArrayRef<StringRef> usual, int64_t directions) {
+  struct Known {
+    StringRef name;
+    Activation activation;
+  };
+  const Known known[] = {{"Relu", {"relu"}},
+                         {"Tanh", {"tanh"}},
+                         {"Sigmoid", {"sigmoid"}},
+                         {"Softplus", {"softplus"}},
+                         {"LeakyRelu", {"leaky_relu", {0.01}}},
+                         {"Elu", {"elu", {1}}},
+                         {"HardSigmoid", {"HardSigmoid", {0.2, 0.5}}}};
+  SmallVector<StringRef> names = node.getStrings("activations");
+  size_t count = directions * usual.size();
+  for (size_t index = 0; !node.hasAttribute("activations") && index < count;
+       ++index)
+    names.push_back(usual[index % usual.size()]);
+  if (names.size() < count)
+    return node.error() << "expected " << count << " activations, found "
+                        << names.size();
+  SmallVector<double> given[] = {node.getFloats("activation_alpha"),
+                                 node.getFloats("activation_beta")};
+  SmallVector<Activation> activations;
+  for (StringRef name : names) {
+    const Known *match = llvm::find_if(known, [&](const Known &each) {
+      return each.name.equals_insensitive(name);
+    });
+    if (match == std::end(known))
+      return node.error() << "the activation '" << name << "' is not supported";
+    for (auto [parameter, values] : llvm::zip(
+             activations.emplace_back(match->activation).parameters, given)) {
+      if (!values.empty()) {
+        parameter = values.front();
+        values.erase(values.begin());
+      }
+    }
+  }
+  return activations;
+}
+
+static Results importLayer(Node &node, int64_t gates,
+                           ArrayRef<StringRef> usual) {
+  nn::GraphBuilder &graph = node.graph;
+  StringRef order =
+      node.getChoice("direction", {"forward", "reverse", "bidirectional"});
+  int64_t directions = order == "bidirectional" ? 2 : 1;
+  // Old opsets said here whether the first output is wanted.
+  node.skipAttribute("output_sequence");
+  bool isBatchFirst = node.getFlag("layout");
+  auto reorder = [&](Value value) {
+    return isBatchFirst ? graph.transpose(value, {1, 0, 2}) : value;
+  };
+  FailureOr<SmallVector<Activation>> activations =
+      readActivations(node, usual, directions);
+  if (getRank(node[0]) != 3 || getRank(node[2]) != 3)
+    return node.error() << "the input and the weights must have 3 dimensions";
+  Value input = reorder(node.getWide(0));
+  Shape shape = nn::getShape(input);
+  Size batch = shape[1],
+       size = node.getInt("hidden_size", nn::getShape(node[2]).back().getMax());
+  if (!shape[0].isStatic() || shape[0] == 0 ||
+      shape[0].getMax() > limits::kOperations / 50)
+    return node.error() << "the steps are unrolled, so their number must be "
+                           "fixed, from 1 to "
+                        << limits::kOperations / 50 << "; found "
+                        << shape[0].str();
+  Shape carried = isBatchFirst ? Shape{batch, directions, size}
+                               : Shape{directions, batch, size};
+  Shape expected[] = {{directions, size * gates, shape[2]},
+                      {directions, size * gates, size},
+                      {directions, size * gates * 2},
+                      {batch},
+                      carried,
+                      carried,
+                      {directions, size * 3}};
+  for (auto [index, sizes] :
+       llvm::enumerate(ArrayRef(expected).take_front(gates == 4 ? 7 : 5)))
+    if (Value given = node[index + 1]; given && nn::getShape(given) != sizes)
+      return node.error() << "input " << index + 1 << " must have the shape "
+                          << nn::formatShape(sizes) << ", found "
+                          << nn::formatType(given.getType());
+  if (node.hasFailed())
+    return {};
+
+  int64_t steps = shape[0].getStatic();
+  Value zero = graph.scalarLike(input, 0),
+        lengths = graph.reshape(node[4], {batch, 1});
+  SmallVector<Value> outputs(steps * directions);
+  SmallVector<SmallVector<Value>> finals(gates == 4 ? 2 : 1);
+  for (int64_t direction : llvm::seq(directions)) {
+    Cell cell(node, direction, gates,
+              ArrayRef(*activations).drop_front(direction * usual.size()));
+    Value projected =
+        cell.project(graph.reshape(input, {batch * steps, shape[2]}));
+    SmallVector<Value, 2> state;
+    for (size_t index : llvm::seq(finals.size())) {
+      Value first =
+          graph.slice(reorder(node.getWide(5 + index)), 0, direction, 1);
+      state.push_back(first ? graph.reshape(first, {batch, size})
+                            : graph.broadcast(zero, {batch, size}));
+    }
+    for (int64_t count : llvm::seq(steps)) {
+      int64_t step =
+          order == "reverse" || direction == 1 ? steps - 1 - count : count;
+      SmallVector<Value, 2> next =
+          cell.advance(graph.slice(projected, 0, batch * step, batch), state);
+      Value output = next.front();
+      if (lengths) {
+        Value isInside = graph.map(
+            Function::Gt,
+            {lengths, graph.scalarLike(lengths, static_cast<double>(step))});
+        output = graph.map(Function::Select, {isInside, output, zero});
+        for (auto [now, before] : llvm::zip(next, state))
+          now = graph.map(Function::Select, {isInside, now, before});
+      }
+      outputs[step * directions + direction] = output;
+      state = next;
+    }
+    for (auto [list, last] : llvm::zip(finals, state))
+      list.push_back(last);
+  }
+
+  Value all =
+      graph.reshape(graph.concat(outputs, 0), {steps, directions, batch, size});
+  Results results = isBatchFirst ? graph.transpose(all, {2, 0, 1, 3}) : all;
+  for (ArrayRef<Value> list : finals)
+    results.push_back(reorder(
+        graph.reshape(graph.concat(list, 0), {directions, batch, size})));
+  return results;
+}
+
+ArrayRef<Operator> pantile::onnx::getRecurrentOperators() {
+  static constexpr StringRef kLimits =
+      "A fixed number of steps, at most 5,000. The activations Sigmoid, Tanh, "
+      "Relu, LeakyRelu, Elu, "
+      "HardSigmoid and Softplus.";
+  static constexpr Operator kOperators[] = {
+      {"GRU", 3,
+       [](Node &node) { return importLayer(node, 3, {"Sigmoid", "Tanh"}); },
+       kLimits},
+      {"LSTM", 3,
+       [](Node &node) {
+         return importLayer(node, 4, {"Sigmoid", "Tanh", "Tanh"});
+       },
+       kLimits},
+      {"RNN", 3, [](Node &node) { return importLayer(node, 1, {"Tanh"}); },
+       kLimits},
+  };
+  return kOperators;
+}
