@@ -66,7 +66,9 @@ def write(assets: Assets) -> None:
     export = partial(
         torch.onnx.export, twin.module, twin.inputs, external_data=False, verbose=False
     )
-    if assets.twin not in twins.DECODERS:
+    if twin.export:
+        shutil.copyfile(twin.export, assets.onnx)
+    elif assets.twin not in twins.DECODERS:
         export(assets.onnx)
     if assets.twin in twins.WITH_ATTENTION:
         export(assets.attention_onnx, opset_version=23)

@@ -11,6 +11,7 @@ from pathlib import Path
 from bench.accuracy import TOLERANCE
 from bench.forms.gpt2 import count_decode_bytes
 from bench.paths import EXAMPLES, PACKAGE
+from bench.twins import VISION_EXPORTS
 
 MODELS = PACKAGE / "models"
 SUBJECT = "pantile"
@@ -29,7 +30,8 @@ MEMORY = "memory"
 class Build:
     """What to give `pantile compile`, beside the weights and the CPU."""
 
-    source: Path
+    # None stands for the twin's ONNX file, which holds its weights.
+    source: Path | None = None
     options: tuple[str | Path, ...] = ()
 
 
@@ -113,6 +115,25 @@ ROWS = (
         peers=(),
         rivals={"fixed": Build(BERT.source, FIXED_LENGTH)},
         group="lengths",
+    ),
+    *(
+        Row(f"onnx_{name}", name, Build(), ("onnxruntime",), group="onnx")
+        for name in VISION_EXPORTS
+    ),
+    Row(
+        "onnx_minilm",
+        "minilm",
+        Build(options=("--shape", "input_ids=1x<=512")),
+        ("onnxruntime",),
+        group="onnx",
+    ),
+    Row(
+        "onnx_resnet50",
+        "resnet50",
+        Build(),
+        peers=(),
+        rivals={"pnt": Build(EXAMPLES / "resnet50.pnt")},
+        group=None,
     ),
     Row("matmul", "matmul", Build(MODELS / "matmul.pnt"), ("peak",), flops=2 * 1024**3, group=None),
     Row(

@@ -66,9 +66,10 @@ class Session:
     def _compile(self, row: Row, assets: Assets, scratch: Path) -> dict[str, Path]:
         directories = {}
         for name, build in {SUBJECT: row.build, **row.rivals}.items():
-            options = ("--weights", assets.weights, "--cpu", self.cpu, *build.options)
+            weights = ("--weights", assets.weights) if build.source else ()
+            options = (*weights, "--cpu", self.cpu, *build.options)
             try:
-                compilation = compile_model(build.source, scratch / name, *options)
+                compilation = compile_model(build.source or assets.onnx, scratch / name, *options)
             except CompileError as error:
                 self._fail(f"compiling {row.name} ({name})", error)
                 continue

@@ -11,6 +11,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bench.twins.twin import Twin
 
+# The torchvision classifiers that have no example.
+VISION_EXPORTS = (
+    "squeezenet1_1",
+    "googlenet",
+    "densenet121",
+    "resnext50_32x4d",
+    "shufflenet_v2_x1_0",
+    "mobilenet_v3_large",
+    "efficientnet_b0",
+    "regnet_y_800mf",
+    "convnext_tiny",
+    "swin_t",
+)
 # Each module here has a function for each of its twins, under the twin's name.
 FAMILIES = {
     "small": ("perceptron", "mlp", "lenet", "dynamic_batch"),
@@ -19,6 +32,7 @@ FAMILIES = {
     "generators": ("dcgan", "style_transfer"),
     "sequences": ("attention", "streaming_gru"),
     "published": ("gpt2", "smollm2", "bert", "bert_encoder", "vit"),
+    "exported": (*VISION_EXPORTS, "minilm"),
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
 # Language models with a key-value cache. Their twins give logits once in every so many tokens.

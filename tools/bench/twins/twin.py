@@ -21,6 +21,8 @@ class Twin:
     inputs: tuple[Tensor, ...]
     # The published file that the weights came from, unless they are seeded.
     checkpoint: Path | None = None
+    # A published ONNX file, to use in place of an export of `module`.
+    export: Path | None = None
 
     def weights_file(self, directory: Path) -> Path:
         """Returns the published checkpoint, or else one written into `directory`."""
