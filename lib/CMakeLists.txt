@@ -1,3 +1,4 @@
+add_subdirectory(Analysis)
 add_subdirectory(Conversion/LinalgToHLS)
 add_subdirectory(Conversion/NNToLinalg)
 add_subdirectory(Dialect/HLS/IR)

@@ -8,6 +8,9 @@ pantile_tablegen(Dialect/NN/Transforms/Passes.td Passes.h.inc -gen-pass-decls -n
 pantile_dialect(Dialect/Kernel/IR/KernelOps.td Kernel kernel)
 pantile_tablegen(Dialect/Kernel/Transforms/Passes.td Passes.h.inc -gen-pass-decls -name Kernel)
 
+pantile_tablegen(Analysis/Work.td Work.h.inc -gen-op-interface-decls)
+pantile_tablegen(Analysis/Work.td Work.cpp.inc -gen-op-interface-defs)
+
 pantile_tablegen(Conversion/Passes.td Passes.h.inc -gen-pass-decls -name Conversion)
 pantile_tablegen(Target/CPU/Passes.td Passes.h.inc -gen-pass-decls -name CPU)
 

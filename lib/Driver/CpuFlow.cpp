@@ -8,6 +8,7 @@
 #include "CpuFlow.h"
 #include "mlir/Dialect/Func/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
+#include "pantile/Analysis/Counts.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
@@ -92,11 +93,28 @@ static SmallVector<Phase> getKernelPhases(bool optimize,
 }
 
 static LogicalResult lowerKernels(Session &session, ModuleOp module,
-                                  const std::string &cpu, Stage last) {
+                                  const std::string &cpu, Stage last, Stage first = Stage::Scheduled) {
   for (const Phase &phase : getKernelPhases(session.options.optimize, cpu))
-    if (phase.stage <= last && failed(session.run(module, phase)))
+    if (phase.stage >= first && phase.stage <= last && failed(session.run(module, phase)))
       return failure();
   return success();
+}
+
+/// Gives each step that runs a kernel its row. There are rows for each model.
+static void addCounts(cpu::Program &program, ArrayRef<std::vector<analysis::Row>> models) {
+  auto step = program.steps.begin();
+  for (const std::vector<analysis::Row> &rows : models) {
+    SmallVector<int64_t> positions;
+    for (const analysis::Row &row : rows) {
+      while (step->kernel.empty())
+        ++step;
+      positions.push_back(step - program.steps.begin());
+      step->counts = row;
+      for (int64_t &producer : step->counts.producers)
+        producer = positions[producer];
+      ++step;
+    }
+  }
 }
 
 /// Takes `module` from its layouts to code, and fills in the library's program.
@@ -108,9 +126,15 @@ static FailureOr<std::string> generate(Session &session, ModuleOp module,
   if (!machine)
     return session.report(machine.takeError());
   library.machine = *machine;
-  if (failed(lowerKernels(session, module, cpu, Stage::Vector)))
+  if (failed(lowerKernels(session, module, cpu, Stage::Scheduled)))
+    return failure();
+  SmallVector<std::vector<analysis::Row>> counts;
+  for (auto model : module.getOps<func::FuncOp>())
+    counts.push_back(analysis::countKernels(model, analysis::Sizes(model)));
+  if (failed(lowerKernels(session, module, cpu, Stage::Vector, Stage::Linalg)))
     return failure();
   library.program = cpu::Program::get(module, library.program.weights);
+  addCounts(library.program, counts);
   if (failed(session.run(module, {Stage::LLVM, [](OpPassManager &passes) {
                                     passes.addPass(
                                         cpu::createConvertKernelsToLLVMPass());
@@ -120,6 +144,13 @@ static FailureOr<std::string> generate(Session &session, ModuleOp module,
   if (!code)
     return session.report(code.takeError());
   return std::move(*code);
+}
+
+static std::vector<Manifest::Buffer> getArena(const cpu::Program &program) {
+  std::vector<Manifest::Buffer> arena;
+  for (const auto &[layer, offset, bytes, first, last] : program.arena)
+    arena.push_back({layer, offset, bytes, first, last});
+  return arena;
 }
 
 static Manifest getManifest(const cpu::Library &library) {
@@ -133,7 +164,9 @@ static Manifest getManifest(const cpu::Library &library) {
                       library.program.growingStateBytes > 0;
   for (const cpu::Program::Step &step : library.program.steps)
     manifest.steps.push_back(
-        {step.kernel, {step.layers.begin(), step.layers.end()}});
+        {step.kernel, {step.layers.begin(), step.layers.end()}, step.counts.flops, step.counts.bytes, step.counts.schedule, step.counts.producers});
+  manifest.unitSteps = library.program.unitStepCount;
+  manifest.arena = getArena(library.program);
   return manifest;
 }
 
@@ -294,6 +327,25 @@ LogicalResult pantile::emitForCpu(Session &session, Stage stage,
   if (succeeded(code))
     stream << *code;
   return code;
+}
+
+FailureOr<cpu::WeightLayout> pantile::planForCpu(Session &session) {
+  if (failed(layOut(session, Stage::Layout)))
+    return failure();
+  OwningOpRef<ModuleOp> prepare = session.takePrepare();
+  if (failed(lowerKernels(session, *session.module, session.options.cpu, Stage::Scheduled)))
+    return failure();
+  return cpu::WeightLayout::get(&prepare->front());
+}
+
+FailureOr<std::vector<Manifest::Buffer>> pantile::placeArena(Session &session, const cpu::WeightLayout &weights) {
+  // What kernels do inside has no bearing on the arena.
+  if (failed(session.run(*session.module, {Stage::Linalg, [](OpPassManager &passes) {
+        passes.addPass(createConvertNNToLinalgPass());
+        passes.addNestedPass<func::FuncOp>(cpu::createPlanArenaPass());
+      }})))
+    return failure();
+  return getArena(cpu::Program::get(*session.module, weights));
 }
 
 LogicalResult pantile::compileForCpu(Session &session, StringRef directory) {

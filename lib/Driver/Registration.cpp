@@ -21,6 +21,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
+#include "pantile/Analysis/Work.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/HLS/IR/HLS.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
@@ -37,6 +38,7 @@ void pantile::registerDialects(DialectRegistry &registry) {
                   affine::AffineDialect, arith::ArithDialect, math::MathDialect,
                   memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
                   ub::UBDialect, vector::VectorDialect>();
+  analysis::registerWorkModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
   linalg::registerBufferizableOpInterfaceExternalModels(registry);
   linalg::registerTilingInterfaceExternalModels(registry);

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Commands.h"
+#include "Views.h"
+#include "pantile/Support/OutputDirectory.h"
 #include "pantile/Tensor/Random.h"
-#include "llvm/ADT/StringExtras.h"
+
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -35,53 +36,81 @@ static double getMedian(MutableArrayRef<double> samples) {
   return samples[samples.size() / 2];
 }
 
-/// Returns the milliseconds of a run, for each sample taken in `seconds`.
-static std::vector<double> measure(function_ref<void()> run, double seconds) {
-  using Clock = std::chrono::steady_clock;
-  using Milliseconds = std::chrono::duration<double, std::milli>;
+namespace {
+using Clock = std::chrono::steady_clock;
+
+/// In seconds.
+struct Samples {
+  std::vector<double> runs;
+  /// For each step of the manifest, if they were profiled.
+  std::vector<std::vector<double>> steps;
+};
+} // namespace
+
+static double getSecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// Profiled runs take turns with plain ones, so that both see the same machine.
+static Samples measure(CpuModel &model, function_ref<void()> run,
+                       double seconds, bool profiles) {
   // A sample is long enough for the clock's own cost not to count.
-  constexpr double kShortestSample = 0.05;
+  constexpr double kShortestSample = 50e-6;
   constexpr size_t kFewestSamples = 3;
-  std::vector<double> samples;
+  std::vector<int64_t> nanoseconds(profiles ? model.getManifest().steps.size() : 0);
+  Samples samples;
+  samples.steps.resize(nanoseconds.size());
   Clock::time_point start = Clock::now();
-  for (int repeats = 1;
-       samples.size() < kFewestSamples ||
-       Milliseconds(Clock::now() - start).count() < 1000 * seconds;) {
+  for (int repeats = 1; samples.runs.size() < kFewestSamples || getSecondsSince(start) < seconds;) {
     Clock::time_point before = Clock::now();
     for (int repeat = 0; repeat < repeats; ++repeat)
       run();
-    double elapsed = Milliseconds(Clock::now() - before).count();
-    if (elapsed < kShortestSample)
+    double elapsed = getSecondsSince(before);
+    if (elapsed < kShortestSample) {
       repeats *= 2;
-    else
-      samples.push_back(elapsed / repeats);
+      continue;
+    }
+    samples.runs.push_back(elapsed / repeats);
+    if (!profiles)
+      continue;
+    model.profile(nanoseconds.data());
+    for (int repeat = 0; repeat < repeats; ++repeat)
+      run();
+    model.profile(nullptr);
+    for (auto [step, time] : zip(samples.steps, nanoseconds))
+      step.push_back(static_cast<double>(std::exchange(time, 0)) / 1e9 / repeats);
   }
   return samples;
 }
 
-/// The median milliseconds of each step.
-static std::vector<double> profile(CpuModel &model, function_ref<void()> run,
-                                   double seconds) {
-  size_t count = model.getManifest().steps.size();
-  std::vector<int64_t> nanoseconds(count);
-  std::vector<std::vector<double>> samples(count);
-  model.profile(nanoseconds.data());
-  measure(
-      [&] {
-        run();
-        for (auto [step, time] : zip(samples, nanoseconds))
-          step.push_back(static_cast<double>(std::exchange(time, 0)) / 1e6);
-      },
-      seconds);
-  model.profile(nullptr);
-  std::vector<double> medians;
-  for (std::vector<double> &step : samples)
-    medians.push_back(getMedian(step));
-  return medians;
+/// The time of each step includes one reading of the clock.
+static double getClockSeconds() {
+  std::vector<double> samples(1000);
+  for (double &sample : samples)
+    sample = getSecondsSince(Clock::now());
+  return getMedian(samples);
+}
+
+static Profile getProfile(Samples &samples, const Manifest &manifest, ArrayRef<int64_t> sizes) {
+  bool isUnit = manifest.unitSteps > 0 && all_of(sizes, [](int64_t size) { return size == 1; });
+  size_t end = manifest.steps.size(), split = end - std::min<size_t>(manifest.unitSteps, end);
+  Profile profile{.seconds = getMedian(samples.runs)};
+  profile.hasCounts = isUnit || equal(sizes, manifest.sizes, [](int64_t size, const Manifest::DynamicSize &declared) { return size == declared.max; });
+  double clock = getClockSeconds();
+  for (size_t step = isUnit ? split : 0; step < (isUnit ? end : split); ++step)
+    profile.steps.emplace_back(step, std::max(getMedian(samples.steps[step]) - clock, 1e-9));
+  return profile;
+}
+
+static Error writeFiles(const Profile &profile, const Manifest &manifest, ArrayRef<analysis::Roofline> machines, StringRef trace, StringRef html) {
+  if (!trace.empty())
+    if (Error error = writeFileAtomically(trace, [&](raw_ostream &stream) { stream << getTrace(profile, manifest) << "\n"; }))
+      return error;
+  return html.empty() ? Error::success() : getPage(profile, manifest, machines).write(html);
 }
 
 Error pantile::benchCommand(Options options, const RunOptions &run,
-                            const BenchOptions &bench) {
+                            const BenchOptions &bench, const ReportOptions &report) {
   if (options.weights.empty() && !sys::fs::is_directory(options.model))
     options.weights = kRandomWeights;
   Expected<std::unique_ptr<Model>> loaded = load(options, run.threads);
@@ -109,33 +138,38 @@ Error pantile::benchCommand(Options options, const RunOptions &run,
     model.reset();
     cantFail(model.run(buffers, sizes));
   };
-  measure(once, bench.seconds / 5);
-  std::vector<double> samples = measure(once, bench.seconds);
-  double median = getMedian(samples);
-  std::vector<double> steps = bench.profile
-                                  ? profile(model, once, bench.seconds)
-                                  : std::vector<double>();
+  bool profiles = bench.profile || !bench.trace.empty() || !report.html.empty();
+  measure(model, once, bench.seconds / 5, /*profiles=*/false);
+  Samples samples = measure(model, once, bench.seconds * (profiles ? 2 : 1), profiles);
+  double median = getMedian(samples.runs) * 1e3, least = samples.runs.front() * 1e3, most = samples.runs.back() * 1e3;
+  Profile profile;
+  std::vector<analysis::Roofline> machines;
+  if (profiles) {
+    profile = getProfile(samples, manifest, sizes);
+    if (Error error = getMachines(options, report, run.threads).moveInto(machines))
+      return error;
+    if (Error error = writeFiles(profile, manifest, machines, bench.trace, report.html))
+      return error;
+  }
 
-  if (bench.json) {
-    json::Object report{{"name", manifest.name},
+  if (report.json) {
+    json::Object result{{"name", manifest.name},
                         {"median_ms", median},
-                        {"min_ms", samples.front()},
-                        {"max_ms", samples.back()},
-                        {"samples", samples.size()}};
-    json::Array kernels;
-    for (auto [step, time] : zip(manifest.steps, steps))
-      kernels.push_back(json::Object{
-          {"kernel", step.kernel}, {"layers", step.layers}, {"ms", time}});
-    if (bench.profile)
-      report["kernels"] = std::move(kernels);
-    outs() << formatv("{0:2}\n", json::Value(std::move(report)));
+                        {"min_ms", least},
+                        {"max_ms", most},
+                        {"samples", samples.runs.size()}};
+    if (bench.profile) {
+      result["kernels"] = toJson(profile, manifest, machines.front());
+      result["machines"] = toJson(machines);
+    }
+    outs() << formatv("{0:2}\n", json::Value(std::move(result)));
     return Error::success();
   }
-  for (auto [step, time] : zip(manifest.steps, steps))
-    outs() << format("%9.4f ms %5.1f%%  ", time, 100 * time / median)
-           << join(step.layers, " ") << "\n";
+  if (bench.profile) {
+    getTable(profile, manifest, machines.front()).print(outs());
+    outs() << (profile.hasCounts ? describeMachine(machines.front()) : "FLOPs and bytes are known only for sizes at their bounds; fix these sizes with --shape to see rates") << "\n";
+  }
   outs() << manifest.name
-         << format(": median %.4g ms, from %.4g to %.4g in %zu samples\n",
-                   median, samples.front(), samples.back(), samples.size());
+         << format(": median %.4g ms, from %.4g to %.4g in %zu samples\n", median, least, most, samples.runs.size());
   return Error::success();
 }

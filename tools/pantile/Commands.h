@@ -7,7 +7,7 @@
 #ifndef PANTILE_TOOLS_PANTILE_COMMANDS_H
 #define PANTILE_TOOLS_PANTILE_COMMANDS_H
 
-#include "pantile/Driver/Driver.h"
+#include "pantile/Driver/Analyze.h"
 
 namespace pantile {
 
@@ -30,13 +30,27 @@ struct RunOptions {
 };
 llvm::Error runCommand(const Options &options, const RunOptions &run);
 
+struct ReportOptions {
+  std::vector<std::string> machines;
+  /// The rates of a machine of the user's own, or zero.
+  double gigaflops = 0, gigabytes = 0;
+  bool json = false;
+  /// The page to write, if any.
+  std::string html;
+};
+
 struct BenchOptions {
   double seconds = 1;
-  bool profile = false, json = false;
+  bool profile = false;
+  /// The timeline to write, if any.
+  std::string trace;
 };
 /// Of `run`, the inputs are optional and the output is unused.
 llvm::Error benchCommand(Options options, const RunOptions &run,
-                         const BenchOptions &bench);
+                         const BenchOptions &bench, const ReportOptions &report);
+
+llvm::Error analyzeCommand(const Options &options, AnalysisOptions request,
+                           const ReportOptions &report, int threads);
 
 } // namespace pantile
 

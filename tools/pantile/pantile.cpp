@@ -18,6 +18,8 @@ struct CommandLine {
   Options options;
   RunOptions run;
   BenchOptions bench;
+  AnalysisOptions analysis;
+  ReportOptions report;
   std::vector<std::pair<std::string, std::string>> constants;
   std::string directory;
   Stage stage = Stage::AST;
@@ -137,6 +139,15 @@ static void addInputs(CLI::App &command, InputOptions &inputs) {
       ->delimiter(',');
 }
 
+static void addReport(CLI::App &command, ReportOptions &report) {
+  command.add_option("--machine", report.machines, "host, a100 or an FPGA, whose roofline to show")->delimiter(',')->allow_extra_args(false);
+  CLI::Validator isRate = CLI::Range(1e-6, 1e12);
+  CLI::Option *peak = command.add_option("--peak", report.gigaflops, "The GFLOP/s of a machine of your own")->check(isRate);
+  peak->needs(command.add_option("--bandwidth", report.gigabytes, "The GB/s of its memory")->check(isRate)->needs(peak));
+  command.add_flag("--json", report.json, "Print JSON");
+  command.add_option("--html", report.html, "A page with charts to write");
+}
+
 static void describe(CLI::App &app, CommandLine &line) {
   app.set_version_flag("--version", "pantile " PANTILE_VERSION);
   app.require_subcommand(1);
@@ -186,7 +197,16 @@ static void describe(CLI::App &app, CommandLine &line) {
   bench.add_option("--seconds", line.bench.seconds, "How long to measure for")
       ->check(CLI::Range(0.0, 3600.0));
   bench.add_flag("--profile", line.bench.profile, "Time each kernel too");
-  bench.add_flag("--json", line.bench.json, "Print JSON");
+  bench.add_option("--trace", line.bench.trace, "A timeline for Perfetto to write");
+  addReport(bench, line.report);
+
+  CLI::App &analyze = addCommand(app, line, "analyze", "Count each layer's FLOPs and bytes, and find what bounds it",
+      "gpt2.pnt --machine host,a100 --html gpt2.html");
+  analyze.add_flag("--scheduled", line.analysis.countsTiles, "Count for the tiles too; several --schedule files are compared");
+  analyze.add_option("--context", line.analysis.context, "The positions in the cache when a token is decoded")->check(CLI::Range(0, INT32_MAX));
+  addReport(analyze, line.report);
+  // An FPGA that --machine names has a clock too.
+  analyze.get_option("--clock")->remove_needs(analyze.get_option("--device"));
 }
 
 static llvm::Error execute(const CLI::App &command, CommandLine &line) {
@@ -197,7 +217,9 @@ static llvm::Error execute(const CLI::App &command, CommandLine &line) {
   if (command.get_name() == "run")
     return runCommand(line.options, line.run);
   if (command.get_name() == "bench")
-    return benchCommand(line.options, line.run, line.bench);
+    return benchCommand(line.options, line.run, line.bench, line.report);
+  if (command.get_name() == "analyze")
+    return analyzeCommand(line.options, line.analysis, line.report, line.run.threads);
   if (command.count("--emit"))
     return emit(line.options, line.stage, llvm::outs());
   return compile(line.options, line.directory);

@@ -36,6 +36,18 @@ struct Manifest {
     /// Empty for a check of indices.
     std::string kernel;
     std::vector<std::string> layers;
+    /// With the dynamic sizes at their bounds, and the state empty.
+    double flops = 0, bytes = 0;
+    std::string schedule;
+    /// The earlier steps whose results it reads.
+    std::vector<int64_t> after;
+  };
+  /// A tensor in the arena.
+  struct Buffer {
+    std::string layer;
+    int64_t offset = 0, bytes = 0;
+    /// The first and the last step that use it.
+    int64_t first = 0, last = 0;
   };
 
   /// Leaves what only a back end knows empty.
@@ -59,6 +71,11 @@ struct Manifest {
   /// Whether a run of a CPU model depends on those before it.
   bool hasState = false;
   std::vector<Step> steps;
+  /// This many steps at the end run in place of the others, if every dynamic
+  /// size is 1.
+  int64_t unitSteps = 0;
+  /// For the other steps.
+  std::vector<Buffer> arena;
 };
 
 } // namespace pantile

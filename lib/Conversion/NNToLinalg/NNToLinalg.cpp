@@ -10,6 +10,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Conversion/Passes.h"
+#include "pantile/Dialect/Kernel/IR/Groups.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
 #include "pantile/Support/Text.h"
@@ -25,19 +26,6 @@ using namespace pantile::kernel;
 static MemRefType getBufferType(Value value) {
   return MemRefType::get(getLayout(value).getExtent(nn::getShape(value)),
                          nn::getStorageType(getElementTypeOrSelf(value)));
-}
-
-/// The op that a kernel goes by: the one with the most iterations.
-static Operation *findMainOp(ArrayRef<Operation *> ops) {
-  auto getWork = [](Operation *op) {
-    double work = 1;
-    for (int64_t bound :
-         cast<nn::LoopNestOpInterface>(op).getLoopNest().getBounds())
-      work *= static_cast<double>(bound);
-    return work;
-  };
-  return *llvm::max_element(
-      ops, [&](Operation *a, Operation *b) { return getWork(a) < getWork(b); });
 }
 
 namespace {
@@ -126,25 +114,15 @@ void ModelConverter::callKernel(ArrayRef<Operation *> ops) {
 
 void ModelConverter::convert() {
   createSignature();
-  DenseMap<Attribute, SmallVector<Operation *>> groups;
-  for (Operation &op : model.front())
-    if (IntegerAttr group = kGroup.get(&op))
-      groups[group].push_back(&op);
-
-  for (Operation &op : model.front()) {
+  auto kernels = getKernels(model);
+for (Operation &op : model.front()) {
     if (auto check = dyn_cast<nn::CheckOp>(op))
       kernel::CheckOp::create(builder, op.getLoc(),
                               getBuffer(check.getCondition()));
-    if (!isa<nn::LoopNestOpInterface>(op) || isa<nn::ConstantOp>(op) ||
-        nn::getMaxBytes(op.getResult(0).getType()) == 0)
-      continue;
-    IntegerAttr group = kGroup.get(&op);
-    if (!group)
-      callKernel(&op);
-    else if (groups[group].back() == &op)
-      callKernel(groups[group]);
-  }
-  func::ReturnOp::create(builder, model.getLoc());
+    if (auto *found = kernels.find(&op); found != kernels.end())
+ callKernel(found->second);
+}
+func::ReturnOp::create(builder, model.getLoc());
   model.erase();
 }
 

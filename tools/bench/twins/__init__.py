@@ -27,7 +27,7 @@ VISION_EXPORTS = (
 # Each module here has a function for each of its twins, under the twin's name.
 FAMILIES = {
     "small": ("perceptron", "mlp", "lenet", "dynamic_batch"),
-    "kernels": ("conv_layer", "custom_op", "matmul"),
+    "kernels": ("conv_layer", "custom_op", "matmul", "gpt2_layer"),
     "classifiers": ("alexnet", "vgg16", "resnet18", "resnet50", "mobilenet_v2"),
     "generators": ("dcgan", "style_transfer"),
     "sequences": ("attention", "streaming_gru"),

@@ -9,6 +9,7 @@
 #define PANTILE_TARGET_CPU_PROGRAM_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "pantile/Analysis/Row.h"
 #include "pantile/Runtime/Program.h"
 
 namespace pantile::cpu {
@@ -35,11 +36,20 @@ struct Program {
     int64_t firstBinding;
     /// The paths of the layers that it computes, the main one first.
     llvm::SmallVector<std::string> layers;
+    /// Left for the caller, as only the graph can tell. Its producers are steps.
+    analysis::Row counts;
+  };
+  /// A tensor in the arena, with the first and the last step that use it.
+  struct Buffer {
+    std::string layer;
+    int64_t offset, bytes, first, last;
   };
 
   std::vector<Step> steps;
   std::vector<runtime::Binding> bindings;
   int64_t unitStepCount = 0;
+  /// Of all but the unit steps.
+  std::vector<Buffer> arena;
   int64_t arenaBytes = 0, scratchBytes = 0, fixedStateBytes = 0,
           growingStateBytes = 0;
   WeightLayout weights;

@@ -122,6 +122,23 @@ static void addSteps(func::FuncOp model, const DenseSet<StringRef> &parallel,
   }
 }
 
+static std::vector<Program::Buffer> listArena(func::FuncOp model) {
+  llvm::MapVector<Value, Program::Buffer> buffers;
+  int64_t step = 0;
+  for (Operation &op : model.front()) {
+    if (auto view = dyn_cast<memref::ViewOp>(op))
+      buffers[view] = {nn::getPath(view).str(), *getConstantIntValue(view.getByteShift()),
+                       view.getType().getNumElements() * nn::getElementBytes(view.getType().getElementType()), step, step};
+    if (!isa<func::CallOp, kernel::CheckOp>(op))
+      continue;
+    for (Value buffer : op.getOperands())
+      if (auto *found = buffers.find(buffer); found != buffers.end())
+        found->second.last = step;
+    ++step;
+  }
+  return {buffers.values().begin(), buffers.values().end()};
+}
+
 Program Program::get(ModuleOp module, const WeightLayout &weights) {
   Program program{.weights = weights};
   SmallVector<func::FuncOp> models;
@@ -137,6 +154,7 @@ Program Program::get(ModuleOp module, const WeightLayout &weights) {
       parallel.insert(function.getName());
   }
   addSteps(models.front(), parallel, program);
+  program.arena = listArena(models.front());
   int64_t general = std::ssize(program.steps);
   if (models.size() > 1)
     addSteps(models.back(), parallel, program);

@@ -7,6 +7,7 @@
 
 #include "KernelCost.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "pantile/Dialect/Kernel/IR/Groups.h"
 #include <numeric>
 
 using namespace mlir;
@@ -20,15 +21,6 @@ static constexpr double kCallCycles = 60, kTaskCycles = 120, kForkCycles = 4000;
 
 static int64_t getElementBytes(Value value) {
   return nn::getElementBytes(getElementTypeOrSelf(value));
-}
-
-/// Whether the result of `op` stays in registers until its only user takes it.
-static bool staysInRegisters(Operation *op) {
-  auto user = cast<nn::LoopNestOpInterface>(*op->user_begin());
-  return llvm::all_equal(op->getUsers()) &&
-         (isa<nn::MapOp, nn::CastOp>(*user) ||
-          (isa<nn::CopyOp>(*user) &&
-           kRegisters.get(user).getVector() == kRegisters.get(op).getVector()));
 }
 
 static bool differOnlyInOffset(AffineMap first, AffineMap second) {
@@ -80,10 +72,7 @@ KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
       if (const auto *found = llvm::find(ops, value.getDefiningOp());
           found != ops.end())
         input.producer = static_cast<int>(found - ops.begin());
-      auto argument = dyn_cast<BlockArgument>(value);
-      input.isWeight =
-          argument && op->getParentOfType<func::FuncOp>().getArgAttr(
-                          argument.getArgNumber(), kPreparedAttr);
+      input.isWeight = isPrepared(value);
       // An activation shares the cache with the one that is being written.
       input.bandwidth = machine.getBandwidth(
           input.isWeight

@@ -1,0 +1,117 @@
+//===- Analyze.cpp - FLOPs and bytes of a model ---------------------------===//
+//
+// Layers are counted as the model wrote them, and kernels as they are planned.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Driver/Analyze.h"
+#include "CpuFlow.h"
+#include "pantile/Analysis/Counts.h"
+#include "pantile/Dialect/Kernel/IR/Groups.h"
+#include "pantile/Target/CPU/Machine.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace pantile;
+using analysis::Sizes;
+
+/// The length that each cache has before decoding.
+static FailureOr<Sizes> getDecodeSizes(Session &session, func::FuncOp model,
+                                       std::optional<int64_t> context) {
+  Sizes prefill(model), empty(model, /*isUnit=*/true), decode = empty;
+  for (auto [length, grown] : session.signature.lengths) {
+    int64_t room = std::max<int64_t>(length.getMax() - empty.get(grown), 0);
+    if (context > room)
+      return session.report(llvm::createStringError(llvm::formatv(
+          "--context is {0}, but '{1}' can be at most {2} before a step",
+          *context, length.getName(), room)));
+    decode.set(length, context.value_or(std::min(prefill.get(grown), room)));
+  }
+  return decode;
+}
+
+static LogicalResult addKernels(Session &session, ArrayRef<Sizes> sizes,
+                                const AnalysisOptions &request,
+                                Analysis &result) {
+  FailureOr<cpu::WeightLayout> weights = planForCpu(session);
+  if (failed(weights))
+    return failure();
+  cpu::Machine machine = cantFail(cpu::Machine::get(session.options.cpu));
+  result.caches = {machine.l1, machine.l2, machine.l3};
+  // Decoding has a plan of its own, which comes second.
+  auto models = llvm::to_vector(session.module->getOps<func::FuncOp>());
+  for (auto [index, run] : llvm::enumerate(result.runs)) {
+    func::FuncOp model = index == 0 ? models.front() : models.back();
+    run.kernels = analysis::countKernels(model, sizes[index]);
+    if (!request.countsTiles)
+      continue;
+    auto kernels = kernel::getKernels(model);
+    for (auto [row, ops] : llvm::zip_equal(run.kernels, kernels.values()))
+      row.tiles = analysis::countTiles(ops, sizes[index], result.caches);
+  }
+  if (!request.placesArena)
+    return success();
+  FailureOr<std::vector<Manifest::Buffer>> arena = placeArena(session, *weights);
+  if (succeeded(arena))
+    result.arena = std::move(*arena);
+  return arena;
+}
+
+static LogicalResult analyze(Session &session, const AnalysisOptions &request,
+                             Analysis &result) {
+  func::FuncOp model = *session.module->getOps<func::FuncOp>().begin();
+  const nn::Signature &signature = session.signature;
+  SmallVector<Sizes> sizes = {Sizes(model)};
+  if (!signature.lengths.empty()) {
+    FailureOr<Sizes> decode = getDecodeSizes(session, model, request.context);
+    if (failed(decode))
+      return failure();
+    sizes.push_back(*decode);
+  } else if (request.context) {
+    return session.report(llvm::createStringError(
+        "--context applies only to a model with a state that grows"));
+  }
+
+  result.name = signature.name;
+  result.parameters = analysis::countParameters(model);
+  for (auto [index, each] : llvm::enumerate(sizes)) {
+    Analysis::Run &run = result.runs.emplace_back();
+    for (nn::SymbolAttr symbol : signature.symbols)
+      run.sizes.emplace_back(symbol.getName(), each.get(nn::Size(symbol)));
+    if (sizes.size() > 1) {
+      run.phase = index == 0 ? "prefill" : "decode";
+      run.sizes.emplace_back("context",
+                             each.get(nn::Size(signature.lengths[0].first)));
+    }
+    run.layers = analysis::countLayers(model, each);
+  }
+  return session.options.target == Target::CPU
+             ? addKernels(session, sizes, request, result)
+             : success();
+}
+
+/// A prompt's length that `--shape` fixes becomes a bound, or there would be no
+/// decoding to count.
+static void keepPromptsDynamic(Options &options) {
+  Options declared = options;
+  declared.shapes.clear();
+  Session session(declared);
+  if (failed(session.import()) || session.signature.lengths.empty())
+    return;
+  for (const nn::Port &input : session.signature.inputs)
+    if (auto shape = options.shapes.find(input.name);
+        shape != options.shapes.end())
+      for (auto [size, spec] : llvm::zip(input.shape, shape->second))
+        spec.isBound |= !size.isStatic();
+}
+
+llvm::Expected<Analysis> pantile::analyze(Options options,
+                                          const AnalysisOptions &request) {
+  if (!options.shapes.empty())
+    keepPromptsDynamic(options);
+  Session session(options);
+  Analysis result;
+  if (failed(session.import()) || failed(::analyze(session, request, result)))
+    return session.finish(failure());
+  return result;
+}
