@@ -6,13 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Views.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 using namespace pantile;
 using namespace pantile::report;
 
-static std::string getName(const Manifest::Step &step) {
+static std::string getTitle(const Manifest::Step &step) {
   return step.layers.empty() ? step.kernel : step.layers.front();
 }
 
@@ -122,7 +123,7 @@ Page pantile::getPage(const Profile &profile, const Manifest &manifest,
 
 json::Value pantile::getTrace(const Profile &profile,
                               const Manifest &manifest) {
-  json::Array events = {
+  json::Array events{
       json::Object{{"ph", "M"},
                    {"name", "process_name"},
                    {"pid", 1},
@@ -140,7 +141,7 @@ json::Value pantile::getTrace(const Profile &profile,
     int64_t nanoseconds = std::llround(seconds * 1e9);
     events.push_back(
         json::Object{{"ph", "X"},
-                     {"name", json::fixUTF8(getName(step))},
+                     {"name", json::fixUTF8(getTitle(step))},
                      {"pid", 1},
                      {"tid", 1},
                      {"ts", static_cast<double>(now) / 1e3},
