@@ -2,7 +2,7 @@
 //
 // Upstream's approximations serve where they are accurate and fast enough. The
 // exponential is the inner loop of softmax and of most activations, so it has a
-// shorter one here.
+// shorter one here. Upstream has none for f64, which gets plain series.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,13 +25,17 @@ using namespace mlir;
 using arith::CmpFPredicate;
 
 namespace {
-/// Builds formulas on scalars or vectors of f32.
+/// Builds formulas on scalars or vectors of floats.
 class Formulas {
 public:
   explicit Formulas(Operation *op) : builder(op->getLoc(), op) {}
 
   Value exp(Value x);
+  Value log(Value x);
   Value pow(Value base, Value exponent);
+  /// These are for f64 alone.
+  Value log1p(Value x);
+  Value tanh(Value x);
   /// `x` less a whole multiple of `period`. In f32 the digits would cancel.
   template <typename Rounding>
   Value reduce(Value x, function_ref<Value(Value)> getPeriod);
@@ -61,6 +65,17 @@ private:
                                contract);
   }
 
+  Value integer(Value like, int64_t value) {
+    return constant(withElement(like, builder.getI64Type()),
+                    builder.getI64IntegerAttr(value));
+  }
+  Value compare(CmpFPredicate predicate, Value x, double bound) {
+    return make<arith::CmpFOp>(predicate, x, number(x, bound));
+  }
+  /// `exp(x) - 1` in f64, for `x` up to `ln(2) / 2` in size.
+  Value growth(Value x);
+  Value expOfDouble(Value x);
+
   ImplicitLocOpBuilder builder;
 };
 } // namespace
@@ -70,10 +85,94 @@ Value Formulas::number(Value like, double value) {
                   builder.getFloatAttr(getElementTypeOrSelf(like), value));
 }
 
+Value Formulas::growth(Value x) {
+  Value sum = number(x, 1);
+  for (int power = 13; power > 1; --power)
+    sum = multiplyAdd(make<arith::MulFOp>(x, number(x, 1.0 / power)), sum,
+                      number(x, 1));
+  return make<arith::MulFOp>(x, sum);
+}
+
+Value Formulas::expOfDouble(Value x) {
+  x = make<arith::MinimumFOp>(make<arith::MaximumFOp>(x, number(x, -746)),
+                              number(x, 710));
+  Value n = make<math::RoundEvenOp>(
+      make<arith::MulFOp>(x, number(x, std::numbers::log2e)));
+  // ln 2 to 32 bits, and what remains of it.
+  Value r = multiplyAdd(n, number(x, -0x1.62e42feep-1), x);
+  r = multiplyAdd(n, number(x, -0x1.a39ef35793c76p-33), r);
+  Value result = make<arith::AddFOp>(growth(r), number(x, 1));
+  // In two steps, 2^n reaches both infinity and the subnormal numbers.
+  Value half = make<math::FloorOp>(make<arith::MulFOp>(n, number(x, 0.5)));
+  for (Value part : {half, make<arith::SubFOp>(n, half)}) {
+    Value biased = make<arith::BitcastOp>(
+        withElement(x, builder.getI64Type()),
+        make<arith::AddFOp>(part, number(x, 0x1p52 + 1023)));
+    result = make<arith::MulFOp>(
+        result, make<arith::BitcastOp>(
+                    x.getType(), make<arith::ShLIOp>(biased, integer(x, 52))));
+  }
+  return result;
+}
+
+/// With x = 2^n * m and m near 1, log(m) is 2 * atanh((m - 1) / (m + 1)).
+Value Formulas::log(Value x) {
+  if (getElementTypeOrSelf(x).isF32())
+    return make<math::LogOp>(x);
+  Value isTiny = compare(CmpFPredicate::OLT, x, 0x1p-1000);
+  Value bits = make<arith::BitcastOp>(
+      withElement(x, builder.getI64Type()),
+      make<arith::SelectOp>(isTiny, make<arith::MulFOp>(x, number(x, 0x1p100)),
+                            x));
+  Value least = integer(x, std::bit_cast<int64_t>(std::numbers::sqrt2 / 2));
+  Value power =
+      make<arith::ShRSIOp>(make<arith::SubIOp>(bits, least), integer(x, 52));
+  Value m = make<arith::BitcastOp>(
+      x.getType(),
+      make<arith::SubIOp>(bits, make<arith::ShLIOp>(power, integer(x, 52))));
+  Value n = make<arith::SubFOp>(
+      make<arith::SIToFPOp>(x.getType(), power),
+      make<arith::SelectOp>(isTiny, number(x, 100), number(x, 0)));
+  Value s = make<arith::DivFOp>(make<arith::SubFOp>(m, number(x, 1)),
+                                make<arith::AddFOp>(m, number(x, 1)));
+  Value square = make<arith::MulFOp>(s, s), sum = number(x, 0);
+  for (int odd = 21; odd > 0; odd -= 2)
+    sum = multiplyAdd(sum, square, number(x, 2.0 / odd));
+  Value result =
+      multiplyAdd(n, number(x, std::numbers::ln2), make<arith::MulFOp>(s, sum));
+  result = make<arith::SelectOp>(compare(CmpFPredicate::OLT, x, HUGE_VAL),
+                                 result, x);
+  result = make<arith::SelectOp>(compare(CmpFPredicate::OEQ, x, 0),
+                                 number(x, -HUGE_VAL), result);
+  return make<arith::SelectOp>(compare(CmpFPredicate::OLT, x, 0),
+                               number(x, NAN), result);
+}
+
+/// The quotient makes up for what `1 + x` has rounded away.
+Value Formulas::log1p(Value x) {
+  Value sum = make<arith::AddFOp>(x, number(x, 1));
+  Value result = make<arith::MulFOp>(
+      log(sum), make<arith::DivFOp>(x, make<arith::SubFOp>(sum, number(x, 1))));
+  Value isItself = make<arith::OrIOp>(compare(CmpFPredicate::OEQ, sum, 1),
+                                      compare(CmpFPredicate::OEQ, x, HUGE_VAL));
+  return make<arith::SelectOp>(isItself, x, result);
+}
+
+Value Formulas::tanh(Value x) {
+  Value power = make<arith::MulFOp>(make<math::AbsFOp>(x), number(x, -2));
+  Value decay = make<arith::SelectOp>(
+      compare(CmpFPredicate::OGT, power, -std::numbers::ln2 / 2), growth(power),
+      make<arith::SubFOp>(exp(power), number(x, 1)));
+  return make<math::CopySignOp>(
+      make<arith::DivFOp>(decay, make<arith::AddFOp>(decay, number(x, 2))), x);
+}
+
 /// exp(x) is 2^n * exp(r) with r in [0, ln 2). The clamps let n reach the
 /// exponents of zero and of infinity, and they pass NaN on. Results below the
 /// normal range become zero.
 Value Formulas::exp(Value x) {
+  if (getElementTypeOrSelf(x).isF64())
+    return expOfDouble(x);
   // A minimax fit with a relative error below 1e-7, highest power first.
   static constexpr double kCoefficients[] = {
       0.0116697577, 0.0390620742, 0.167555187, 0.499870783, 1.00000596, 1};
@@ -112,7 +211,7 @@ Value Formulas::pow(Value base, Value exponent) {
   Value magnitude = make<arith::SelectOp>(
       make<arith::AndIOp>(compare(CmpFPredicate::OEQ, size, one),
                           compare(CmpFPredicate::ORD, exponent, exponent)),
-      one, exp(make<arith::MulFOp>(exponent, make<math::LogOp>(size))));
+      one, exp(make<arith::MulFOp>(exponent, log(size))));
   Value isOdd = hasFraction(make<arith::MulFOp>(exponent, number(base, 0.5)));
   Value ifNegative = make<arith::SelectOp>(
       hasFraction(exponent),
@@ -145,12 +244,23 @@ static WalkResult expand(Operation *op) {
           op))
     return WalkResult::advance();
   Value x = op->getOperand(0), y = op->getOperands().back();
-  if (!getElementTypeOrSelf(x).isF32())
-    return emitError(op->getLoc())
-           << "'" << pantile::nn::getPath(op) << "' needs the function '"
-           << op->getName().stripDialect()
-           << "', which is not available for f64; cast to f32 first";
   Formulas formulas(op);
+  if (!getElementTypeOrSelf(x).isF32()) {
+    Value series = TypeSwitch<Operation *, Value>(op)
+                       .Case([&](math::ExpOp) { return formulas.exp(x); })
+                       .Case([&](math::LogOp) { return formulas.log(x); })
+                       .Case([&](math::Log1pOp) { return formulas.log1p(x); })
+                       .Case([&](math::TanhOp) { return formulas.tanh(x); })
+                       .Case([&](math::PowFOp) { return formulas.pow(x, y); })
+                       .Default(Value());
+    if (!series)
+      return emitError(op->getLoc())
+             << "'" << pantile::nn::getPath(op) << "' needs the function '"
+             << op->getName().stripDialect()
+             << "', which is not available for f64; cast to f32 first";
+    IRRewriter(op).replaceOp(op, series);
+    return WalkResult::advance();
+  }
   if (isa<math::SinOp, math::CosOp>(op))
     op->setOperand(0, formulas.reduce<math::RoundEvenOp>(x, [&](Value wide) {
       return formulas.number(wide, 2 * std::numbers::pi);
