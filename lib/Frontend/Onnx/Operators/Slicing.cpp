@@ -186,15 +186,28 @@ static Results importPad(Node &node) {
                      mode == "edge"   ? nn::PadMode::Edge
                      : mode == "wrap" ? nn::PadMode::Wrap
                                       : nn::PadMode::Reflect);
+  // Cutting comes last here: it may reach into the padding of the other end.
+  Ints cutBefore(rank, 0), cutAfter(rank, 0);
+  for (auto [axis, size] : llvm::enumerate(nn::getShape(data))) {
+    if ((size + std::min<int64_t>(before[axis], 0) +
+         std::min<int64_t>(after[axis], 0))
+            .getMin() < 0)
+      for (auto [own, cut] : {std::tie(before[axis], cutBefore[axis]),
+                              std::tie(after[axis], cutAfter[axis])})
+        if (own < 0)
+          std::swap(own, cut);
+  }
+  auto pad = [&](Value input, TypedAttr fill) {
+    return graph.pad(graph.pad(input, before, after, fill), cutBefore, cutAfter,
+                     fill);
+  };
   if (TypedAttr constant = value ? nn::getSplat(value) : nullptr)
-    return graph.pad(data, before, after, constant);
+    return pad(data, constant);
   Value isInside = graph.broadcast(
       graph.scalar(graph.builder.getBoolAttr(true)), nn::getShape(data));
-  return graph.map(
-      Function::Select,
-      {graph.pad(isInside, before, after, graph.builder.getBoolAttr(false)),
-       graph.pad(data, before, after, nn::getScalarAttr(getElement(data), 0)),
-       value});
+  return graph.map(Function::Select,
+                   {pad(isInside, graph.builder.getBoolAttr(false)),
+                    pad(data, nn::getScalarAttr(getElement(data), 0)), value});
 }
 
 ArrayRef<Operator> pantile::onnx::getSlicingOperators() {

@@ -218,8 +218,21 @@ static Results importAveragePool(Node &node) {
   FailureOr<nn::Window> window = getWindow(node, node[0], kernel);
   if (failed(window))
     return {};
-  return nn::averagePool(node.graph, node.getWide(0), kernel, *window,
-                         roundsUp(node), node.getFlag("count_include_pad"));
+  bool countsPadding = node.getFlag("count_include_pad");
+  auto average = [&](bool ceilMode) {
+    return nn::averagePool(node.graph, node.getWide(0), kernel, *window,
+                           ceilMode, countsPadding);
+  };
+  Value result = average(roundsUp(node));
+  // The standard's own test counts the overhang here, and ONNX Runtime does
+  // not.
+  if (result && countsPadding && llvm::product_of(window->dilations) > 1)
+    if (Value inside = average(false);
+        inside && inside.getType() != result.getType())
+      return node.error() << "with 'dilations' and 'count_include_pad', it is "
+                             "not defined whether "
+                             "the overhang of 'ceil_mode' counts";
+  return result;
 }
 
 static Results importLpPool(Node &node) {
@@ -240,7 +253,9 @@ static Results importLpPool(Node &node) {
 ArrayRef<Operator> pantile::onnx::getWindowOperators() {
   static constexpr StringRef kRank = "1 to 3 spatial dimensions.";
   static constexpr Operator kOperators[] = {
-      {"AveragePool", 1, importAveragePool, kRank},
+      {"AveragePool", 1, importAveragePool,
+       "1 to 3 spatial dimensions. A dilated window with `count_include_pad` "
+       "may not overhang through `ceil_mode`."},
       {"Conv", 2, importConv, kRank},
       {"ConvTranspose", 2, importConvTranspose, kRank},
       {"LpPool", 1, importLpPool, kRank},
