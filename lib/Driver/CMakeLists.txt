@@ -1,12 +1,16 @@
 add_pantile_library(PantileDriver
   Analyze.cpp
+  Calibration.cpp
   CpuFlow.cpp
   CpuModel.cpp
   Driver.cpp
+  Histogram.cpp
   HlsFlow.cpp
+  InputFiles.cpp
   Machines.cpp
   Manifest.cpp
   Registration.cpp
+  Samples.cpp
   Session.cpp
   Weights.cpp
   LINK PantileAnalysis PantileCPU PantileHLSTarget PantileOnnx

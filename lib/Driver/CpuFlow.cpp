@@ -49,6 +49,8 @@ static Phase getLayoutPhase(const Options &options, const Accuracy &accuracy) {
           passes.addNestedPass<Function>(kernel::createExpandWinogradPass());
           passes.addNestedPass<Function>(kernel::createPairProductsPass());
           passes.addNestedPass<Function>(
+              cpu::createGroupProductsPass({options.cpu}));
+          passes.addNestedPass<Function>(
               cpu::createPlanRegistersPass({options.cpu}));
           // With the same register tiles, both copies pack their weights alike.
           passes.addPass(nn::createSpecializeUnitSizesPass());
@@ -93,15 +95,18 @@ static SmallVector<Phase> getKernelPhases(bool optimize,
 }
 
 static LogicalResult lowerKernels(Session &session, ModuleOp module,
-                                  const std::string &cpu, Stage last, Stage first = Stage::Scheduled) {
+                                  const std::string &cpu, Stage last,
+                                  Stage first = Stage::Scheduled) {
   for (const Phase &phase : getKernelPhases(session.options.optimize, cpu))
-    if (phase.stage >= first && phase.stage <= last && failed(session.run(module, phase)))
+    if (phase.stage >= first && phase.stage <= last &&
+        failed(session.run(module, phase)))
       return failure();
   return success();
 }
 
 /// Gives each step that runs a kernel its row. There are rows for each model.
-static void addCounts(cpu::Program &program, ArrayRef<std::vector<analysis::Row>> models) {
+static void addCounts(cpu::Program &program,
+                      ArrayRef<std::vector<analysis::Row>> models) {
   auto step = program.steps.begin();
   for (const std::vector<analysis::Row> &rows : models) {
     SmallVector<int64_t> positions;
@@ -133,6 +138,7 @@ static FailureOr<std::string> generate(Session &session, ModuleOp module,
     counts.push_back(analysis::countKernels(model, analysis::Sizes(model)));
   if (failed(lowerKernels(session, module, cpu, Stage::Vector, Stage::Linalg)))
     return failure();
+  library.machine.extensions &= cpu::findUsableExtensions(module);
   library.program = cpu::Program::get(module, library.program.weights);
   addCounts(library.program, counts);
   if (failed(session.run(module, {Stage::LLVM, [](OpPassManager &passes) {
@@ -155,7 +161,7 @@ static std::vector<Manifest::Buffer> getArena(const cpu::Program &program) {
 
 static Manifest getManifest(const cpu::Library &library) {
   Manifest manifest = Manifest::get(library.signature);
-  manifest.cpu = library.machine.getArchitecture();
+  manifest.cpu = library.machine.describe();
   manifest.arenaBytes = library.program.arenaBytes;
   manifest.scratchBytes = library.program.scratchBytes;
   manifest.weightBytes = library.program.weights.bytes;
@@ -163,8 +169,12 @@ static Manifest getManifest(const cpu::Library &library) {
   manifest.hasState = library.program.fixedStateBytes > 0 ||
                       library.program.growingStateBytes > 0;
   for (const cpu::Program::Step &step : library.program.steps)
-    manifest.steps.push_back(
-        {step.kernel, {step.layers.begin(), step.layers.end()}, step.counts.flops, step.counts.bytes, step.counts.schedule, step.counts.producers});
+    manifest.steps.push_back({step.kernel,
+                              {step.layers.begin(), step.layers.end()},
+                              step.counts.flops,
+                              step.counts.bytes,
+                              step.counts.schedule,
+                              step.counts.producers});
   manifest.unitSteps = library.program.unitStepCount;
   manifest.arena = getArena(library.program);
   return manifest;
@@ -333,17 +343,21 @@ FailureOr<cpu::WeightLayout> pantile::planForCpu(Session &session) {
   if (failed(layOut(session, Stage::Layout)))
     return failure();
   OwningOpRef<ModuleOp> prepare = session.takePrepare();
-  if (failed(lowerKernels(session, *session.module, session.options.cpu, Stage::Scheduled)))
+  if (failed(lowerKernels(session, *session.module, session.options.cpu,
+                          Stage::Scheduled)))
     return failure();
   return cpu::WeightLayout::get(&prepare->front());
 }
 
-FailureOr<std::vector<Manifest::Buffer>> pantile::placeArena(Session &session, const cpu::WeightLayout &weights) {
+FailureOr<std::vector<Manifest::Buffer>>
+pantile::placeArena(Session &session, const cpu::WeightLayout &weights) {
   // What kernels do inside has no bearing on the arena.
-  if (failed(session.run(*session.module, {Stage::Linalg, [](OpPassManager &passes) {
-        passes.addPass(createConvertNNToLinalgPass());
-        passes.addNestedPass<func::FuncOp>(cpu::createPlanArenaPass());
-      }})))
+  if (failed(session.run(*session.module,
+                         {Stage::Linalg, [](OpPassManager &passes) {
+                            passes.addPass(createConvertNNToLinalgPass());
+                            passes.addNestedPass<func::FuncOp>(
+                                cpu::createPlanArenaPass());
+                          }})))
     return failure();
   return getArena(cpu::Program::get(*session.module, weights));
 }

@@ -43,11 +43,13 @@ llvm::Expected<std::unique_ptr<Model>> pantile::load(const Options &options,
   if (llvm::sys::fs::is_directory(options.model)) {
     if (!options.weights.empty() || !options.shapes.empty() ||
         !options.constants.empty() || !options.states.empty() ||
-        !options.schedules.empty() || !options.optimize)
+        !options.schedules.empty() || !options.optimize ||
+        options.precision != Precision::F32 ||
+        !options.calibration.files.empty())
       return llvm::createStringError(
           "'" + options.model +
-          "' is compiled already, so --weights, --shape, --schedule and "
-          "-O0 cannot change it");
+          "' is compiled already, so --weights, --shape, --schedule, "
+          "--precision, --calibrate and -O0 cannot change it");
     return open(options.model, threads);
   }
   Session session(options);

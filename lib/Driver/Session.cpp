@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Session.h"
+#include "Calibration.h"
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
@@ -98,6 +99,17 @@ LogicalResult Session::printSyntaxTree(raw_ostream &stream) {
                                           : dumpAst(sources, &context, stream);
 }
 
+/// Whether the options or the schedule ask for anything but f32.
+static bool reducesPrecision(const Options &options, ModuleOp module) {
+  return options.precision != Precision::F32 ||
+         llvm::any_of(module.getOps<nn::DirectiveOp>(), [](nn::DirectiveOp op) {
+           return op.getKind() == "precision" &&
+                  !llvm::is_contained(
+                      op.getNames().getAsValueRange<StringAttr>(),
+                      getName(Precision::F32));
+         });
+}
+
 LogicalResult Session::readLanguage() {
   if (!options.constants.empty() || !options.states.empty())
     return report(llvm::createStringError(
@@ -142,11 +154,21 @@ LogicalResult Session::import() {
       toIdentifier(options.name.empty() ? signature.name : options.name);
   if (model.getName() == kernel::kPrepareName)
     model.setName("model");
-  return success();
+  if (options.calibration.files.empty())
+    return success();
+  if (!reducesPrecision(options, *module))
+    return report(llvm::createStringError(
+        "--calibrate needs a --precision other than f32"));
+  return readWeights();
 }
 
-Phase Session::getGraphPhase() const {
+Phase Session::getGraphPhase() {
   return {Stage::NN, [this](OpPassManager &passes) {
+            if (isSimplified)
+              return;
+            // What is rounded depends on what has been folded, and must not
+            // depend on the optimisation level.
+            bool reduces = reducesPrecision(options, *module);
             bool fusesAttention =
                 options.optimize && options.target == Target::CPU;
             if (fusesAttention)
@@ -155,7 +177,7 @@ Phase Session::getGraphPhase() const {
                 nn::createDecomposePass({fusesAttention}));
             passes.addPass(kernel::createApplyDirectivesPass(
                 {.target = options.target == Target::CPU ? "cpu" : "hls"}));
-            if (!options.optimize)
+            if (!options.optimize && !reduces)
               return;
             OpPassManager &model = passes.nest<func::FuncOp>();
             model.addPass(nn::createSimplifyPass());
@@ -163,6 +185,10 @@ Phase Session::getGraphPhase() const {
             model.addPass(nn::createHoistSlicesPass());
             model.addPass(nn::createFoldScalesPass());
             model.addPass(nn::createSimplifyPass());
+            if (!options.calibration.files.empty())
+              passes.addPass(createCalibratePass(*this));
+            passes.addNestedPass<func::FuncOp>(
+                nn::createQuantizePass({getName(options.precision).str()}));
           }};
 }
 

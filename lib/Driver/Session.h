@@ -31,11 +31,11 @@ public:
   /// Reads the model and its schedules.
   mlir::LogicalResult import();
   /// Reads the checkpoint and checks it against the model, which no pass may
-  /// have changed yet.
+  /// have changed yet. A second call does nothing.
   mlir::LogicalResult readWeights();
 
   /// The passes up to `Stage::NN`.
-  Phase getGraphPhase() const;
+  Phase getGraphPhase();
   mlir::LogicalResult run(mlir::ModuleOp module, const Phase &phase);
   /// Moves `@prepare` into a module of its own.
   mlir::OwningOpRef<mlir::ModuleOp> takePrepare();
@@ -51,6 +51,11 @@ public:
   nn::Signature signature;
   /// A tensor of the right type for each parameter.
   NamedTensors weights;
+  bool hasWeights = false;
+  /// Whether the module has been through the graph phase, in another session.
+  bool isSimplified = false;
+  /// Whether the error of a reduced precision has been reported.
+  bool hasReported = false;
 
 private:
   mlir::FailureOr<unsigned> addSource(llvm::StringRef path);

@@ -89,8 +89,8 @@ static LogicalResult checkAllClaimed(ModuleOp module,
 }
 
 LogicalResult Session::readWeights() {
-  // These came with the graph.
-  if (isOnnx())
+  // An ONNX model's came with the graph.
+  if (isOnnx() || std::exchange(hasWeights, true))
     return success();
   SmallVector<nn::ParamOp> params;
   llvm::StringSet<> keys;

@@ -76,6 +76,17 @@ static int getCpuLevel() {
              : 3;
 }
 
+static int64_t getCpuExtensions() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+  int64_t extensions = ecx & bit_AVX512VNNI ? kAvx512Vnni : 0;
+  // The first leaf says whether there is a second.
+  if (eax < 1 || !__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx))
+    return extensions;
+  return extensions | (eax & bit_AVXVNNI ? kAvxVnni : 0) |
+         (eax & bit_AVX512BF16 ? kAvx512Bf16 : 0);
+}
+
 static Status mapWeights(const char *path, Mapping &mapping) {
   int file = open(path ? path : kProgram.weightsFileName, O_RDONLY | O_CLOEXEC);
   if (file < 0)
@@ -245,7 +256,8 @@ Status pantile_create(const Options *given, Model **model) {
                                                : sizeof(options));
   if (given && (given->structSize < sizeof(size_t) || options.threads < 0))
     return kInvalidArgument;
-  if (getCpuLevel() < kProgram.level)
+  if (getCpuLevel() < kProgram.level ||
+      (kProgram.extensions & ~getCpuExtensions()) != 0)
     return kUnsupportedCpu;
 
   Mapping file{};

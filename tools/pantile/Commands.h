@@ -16,6 +16,8 @@ struct InputOptions {
   std::vector<std::string> files;
   /// These normalise images.
   std::vector<float> mean, deviation;
+  /// Whether calibration reads images, and so has a use for them too.
+  bool normalizesSamples = false;
 };
 
 /// Reads a tensor for each input of the model, converted to its type.
@@ -47,7 +49,8 @@ struct BenchOptions {
 };
 /// Of `run`, the inputs are optional and the output is unused.
 llvm::Error benchCommand(Options options, const RunOptions &run,
-                         const BenchOptions &bench, const ReportOptions &report);
+                         const BenchOptions &bench,
+                         const ReportOptions &report);
 
 llvm::Error analyzeCommand(const Options &options, AnalysisOptions request,
                            const ReportOptions &report, int threads);

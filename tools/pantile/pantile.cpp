@@ -96,8 +96,24 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
   addChoice(command, "-O", options.optimize,
             {{"0", false}, {"1", true}, {"2", true}, {"3", true}},
             "-O0 gives plain loops, to check results against");
-  command.add_option("--precision", "The type that products are computed in")
-      ->check(CLI::IsMember({"f32"}));
+  std::vector<std::pair<std::string, Precision>> precisions;
+  for (llvm::StringRef precision : kPrecisionNames)
+    precisions.emplace_back(precision, *parsePrecision(precision));
+  addChoice(command, "--precision", options.precision, precisions,
+            "The type that products are computed in");
+  command
+      .add_option(
+          "--calibrate", options.calibration.files,
+          "[NAME=]FILE: sample inputs, as a .npy batch or a folder of images")
+      ->allow_extra_args(false);
+  command
+      .add_option("--mean", line.run.inputs.mean,
+                  "Subtracted from an image's channels")
+      ->delimiter(',');
+  command
+      .add_option("--std", line.run.inputs.deviation,
+                  "Divides an image's channels")
+      ->delimiter(',');
   addChoice(command, "--target", options.target,
             {{"cpu", Target::CPU}, {"hls", Target::HLS}},
             "A CPU library, or HLS C++ for an FPGA");
@@ -132,18 +148,24 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
 static void addInputs(CLI::App &command, InputOptions &inputs) {
   command.add_option("--input", inputs.files,
                      "[NAME=]FILE: a .npy, PNG or JPEG file");
-  command
-      .add_option("--mean", inputs.mean, "Subtracted from an image's channels")
-      ->delimiter(',');
-  command.add_option("--std", inputs.deviation, "Divides an image's channels")
-      ->delimiter(',');
 }
 
 static void addReport(CLI::App &command, ReportOptions &report) {
-  command.add_option("--machine", report.machines, "host, a100 or an FPGA, whose roofline to show")->delimiter(',')->allow_extra_args(false);
+  command
+      .add_option("--machine", report.machines,
+                  "host, a100 or an FPGA, whose roofline to show")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   CLI::Validator isRate = CLI::Range(1e-6, 1e12);
-  CLI::Option *peak = command.add_option("--peak", report.gigaflops, "The GFLOP/s of a machine of your own")->check(isRate);
-  peak->needs(command.add_option("--bandwidth", report.gigabytes, "The GB/s of its memory")->check(isRate)->needs(peak));
+  CLI::Option *peak = command
+                          .add_option("--peak", report.gigaflops,
+                                      "The GFLOP/s of a machine of your own")
+                          ->check(isRate);
+  peak->needs(
+      command
+          .add_option("--bandwidth", report.gigabytes, "The GB/s of its memory")
+          ->check(isRate)
+          ->needs(peak));
   command.add_flag("--json", report.json, "Print JSON");
   command.add_option("--html", report.html, "A page with charts to write");
 }
@@ -197,16 +219,46 @@ static void describe(CLI::App &app, CommandLine &line) {
   bench.add_option("--seconds", line.bench.seconds, "How long to measure for")
       ->check(CLI::Range(0.0, 3600.0));
   bench.add_flag("--profile", line.bench.profile, "Time each kernel too");
-  bench.add_option("--trace", line.bench.trace, "A timeline for Perfetto to write");
+  bench.add_option("--trace", line.bench.trace,
+                   "A timeline for Perfetto to write");
   addReport(bench, line.report);
 
-  CLI::App &analyze = addCommand(app, line, "analyze", "Count each layer's FLOPs and bytes, and find what bounds it",
-      "gpt2.pnt --machine host,a100 --html gpt2.html");
-  analyze.add_flag("--scheduled", line.analysis.countsTiles, "Count for the tiles too; several --schedule files are compared");
-  analyze.add_option("--context", line.analysis.context, "The positions in the cache when a token is decoded")->check(CLI::Range(0, INT32_MAX));
+  CLI::App &analyze =
+      addCommand(app, line, "analyze",
+                 "Count each layer's FLOPs and bytes, and find what bounds it",
+                 "gpt2.pnt --machine host,a100 --html gpt2.html");
+  analyze.add_flag(
+      "--scheduled", line.analysis.countsTiles,
+      "Count for the tiles too; several --schedule files are compared");
+  analyze
+      .add_option("--context", line.analysis.context,
+                  "The positions in the cache when a token is decoded")
+      ->check(CLI::Range(0, INT32_MAX));
   addReport(analyze, line.report);
   // An FPGA that --machine names has a clock too.
   analyze.get_option("--clock")->remove_needs(analyze.get_option("--device"));
+}
+
+/// Completes the calibration options with what the command shows of it.
+static void prepareCalibration(const CLI::App &command, CommandLine &line) {
+  Calibration &calibration = line.options.calibration;
+  InputOptions &inputs = line.run.inputs;
+  calibration.mean = inputs.mean;
+  calibration.deviation = inputs.deviation;
+  inputs.normalizesSamples =
+      llvm::any_of(calibration.files, [](llvm::StringRef file) {
+        return !file.ends_with(".npy");
+      });
+  if (llvm::errs().is_displayed())
+    calibration.progress = [](int64_t done, int64_t total) {
+      constexpr int64_t kWidth = 30;
+      int64_t filled = done * kWidth / total;
+      llvm::errs() << "\rcalibrating [" << std::string(filled, '#')
+                   << std::string(kWidth - filled, ' ') << "] " << done << "/"
+                   << total << (done == total ? "\n" : "");
+    };
+  if (command.get_name() == "compile" && !command.count("--emit"))
+    calibration.report = [](llvm::StringRef table) { llvm::outs() << table; };
 }
 
 static llvm::Error execute(const CLI::App &command, CommandLine &line) {
@@ -219,7 +271,8 @@ static llvm::Error execute(const CLI::App &command, CommandLine &line) {
   if (command.get_name() == "bench")
     return benchCommand(line.options, line.run, line.bench, line.report);
   if (command.get_name() == "analyze")
-    return analyzeCommand(line.options, line.analysis, line.report, line.run.threads);
+    return analyzeCommand(line.options, line.analysis, line.report,
+                          line.run.threads);
   if (command.count("--emit"))
     return emit(line.options, line.stage, llvm::outs());
   return compile(line.options, line.directory);
@@ -244,6 +297,7 @@ int main(int argc, char **argv) {
                : 2;
   }
   line.options.color = llvm::errs().has_colors();
+  prepareCalibration(*app.get_subcommands().front(), line);
 
   llvm::Error error = execute(*app.get_subcommands().front(), line);
   llvm::outs().flush();

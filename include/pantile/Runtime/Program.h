@@ -54,9 +54,13 @@ struct SizeRange {
   int64_t min, max;
 };
 
+/// Instructions beyond a level of the psABI, as bits.
+inline constexpr int64_t kAvx512Vnni = 1, kAvxVnni = 2, kAvx512Bf16 = 4;
+
 struct Program {
-  /// The x86-64 psABI level that the kernels need.
-  int64_t level;
+  /// The x86-64 psABI level that the kernels need, and what they need beyond
+  /// it.
+  int64_t level, extensions;
   int64_t arenaBytes, scratchBytes, weightBytes, fixedStateBytes,
       growingStateBytes;
   /// Identifies the layout of the weights.

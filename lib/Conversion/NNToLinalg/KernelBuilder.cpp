@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
 
 using namespace mlir;
@@ -253,9 +254,13 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
   recordOrder(generic, result);
   kRegisters.copy(op, generic);
   kTiles.copy(op, generic);
+  kDot.copy(op, generic);
   if (!kRegisters.get(op))
     kRequest.copy(op, generic);
-  kLoopNames.set(generic, builder.getStrArrayAttr(llvm::map_to_vector(nest.loops, [](const nn::Loop &loop) { return StringRef(loop.name); })));
+  kLoopNames.set(generic, builder.getStrArrayAttr(llvm::map_to_vector(
+                              nest.loops, [](const nn::Loop &loop) {
+                                return StringRef(loop.name);
+                              })));
   if (auto input = dyn_cast<WinogradInputOp>(*op))
     kToWinograd.set(generic, input.getForm());
   if (auto output = dyn_cast<WinogradOutputOp>(*op))

@@ -9,6 +9,7 @@ add_pantile_library(PantileCPU
   Emit/Link.cpp
   Emit/Program.cpp
   Plan/FollowerTiles.cpp
+  Plan/GroupProducts.cpp
   Plan/Groups.cpp
   Plan/KernelCost.cpp
   Plan/NestCost.cpp
@@ -16,6 +17,7 @@ add_pantile_library(PantileCPU
   Plan/PlanKernels.cpp
   Plan/PlanRegisters.cpp
   Vectorize/BodyEmitter.cpp
+  Vectorize/DotProducts.cpp
   Vectorize/IndexBuilder.cpp
   Vectorize/Placement.cpp
   Vectorize/RegisterTiles.cpp

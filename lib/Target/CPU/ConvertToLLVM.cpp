@@ -19,8 +19,10 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "pantile/Dialect/Kernel/IR/Kernel.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
+#include "pantile/Runtime/Program.h"
 #include "pantile/Target/CPU/Passes.h"
 
 namespace pantile::cpu {
@@ -85,6 +87,32 @@ static void adoptConvention(func::FuncOp function,
   });
 }
 
+/// Leaves no op that computes on bf16, so that it can be lowered as 16 bits.
+/// Given the type itself, LLVM widens it to move it and calls a library to
+/// narrow it again.
+static void expandBFloat16(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  auto floats = VectorType::get(16, rewriter.getF32Type());
+  Type rounded = floats.clone(rewriter.getBF16Type());
+  if (cpu::findUsableExtensions(module) & runtime::kAvx512Bf16)
+    module.walk([&](arith::TruncFOp op) {
+      if (op.getIn().getType() != floats || op.getType() != rounded)
+        return;
+      rewriter.setInsertionPoint(op);
+      auto call = LLVM::CallIntrinsicOp::create(
+          rewriter, op.getLoc(), rounded,
+          rewriter.getStringAttr("llvm.x86.avx512bf16.cvtneps2bf16.512"),
+          op.getIn());
+      Value bits = LLVM::BitcastOp::create(rewriter, op.getLoc(),
+                                           floats.clone(rewriter.getI16Type()),
+                                           call.getResult(0));
+      rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, rounded, bits);
+    });
+  RewritePatternSet patterns(module.getContext());
+  arith::populateExpandBFloat16Patterns(patterns);
+  walkAndApplyPatterns(module, std::move(patterns));
+}
+
 namespace {
 struct ConvertKernelsToLLVMPass final
     : cpu::impl::ConvertKernelsToLLVMPassBase<ConvertKernelsToLLVMPass> {
@@ -99,7 +127,15 @@ struct ConvertKernelsToLLVMPass final
       model.erase();
     }
 
+    expandBFloat16(module);
     LLVMTypeConverter types(&getContext());
+    Type bits = IntegerType::get(&getContext(), 16);
+    types.addConversion([&](BFloat16Type) { return bits; });
+    types.addConversion([&](VectorType type) {
+      return type.getElementType().isBF16()
+                 ? std::optional<Type>(type.clone(bits))
+                 : std::nullopt;
+    });
     auto builder = OpBuilder::atBlockBegin(module.getBody());
     Type i64 = builder.getI64Type();
     auto claimTask = LLVM::LLVMFuncOp::create(
@@ -114,7 +150,6 @@ struct ConvertKernelsToLLVMPass final
     populateSCFToControlFlowConversionPatterns(patterns);
     memref::populateExpandStridedMetadataPatterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    arith::populateExpandBFloat16Patterns(patterns);
     arith::populateArithToLLVMConversionPatterns(types, patterns);
     cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
     ub::populateUBToLLVMConversionPatterns(types, patterns);

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "pantile/Target/CPU/Machine.h"
+#include "pantile/Runtime/Program.h"
 #include "pantile/Support/Text.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
@@ -15,7 +16,15 @@
 using namespace llvm;
 using namespace pantile::cpu;
 
-static StringMap<bool> getFeatures(StringRef cpu) {
+static constexpr struct {
+  int64_t bit;
+  StringLiteral name;
+  int level;
+} kExtensions[] = {{pantile::runtime::kAvx512Vnni, "avx512vnni", 4},
+                   {pantile::runtime::kAvxVnni, "avxvnni", 3},
+                   {pantile::runtime::kAvx512Bf16, "avx512bf16", 4}};
+
+static StringMap<bool> findFeatures(StringRef cpu) {
   SmallVector<StringRef> names;
   X86::getFeaturesForCPU(cpu, names);
   StringMap<bool> features;
@@ -50,8 +59,13 @@ Expected<Machine> Machine::get(StringRef name) {
   }
   Machine machine;
   machine.triple = "x86_64-unknown-linux-gnu";
-  machine.level =
-      getLevel(isHost ? sys::getHostCPUFeatures() : getFeatures(name));
+  StringMap<bool> features =
+      isHost ? sys::getHostCPUFeatures() : findFeatures(name);
+  machine.level = getLevel(features);
+  machine.extensions = 0;
+  for (const auto &extension : kExtensions)
+    if (extension.level == machine.level && features.lookup(extension.name))
+      machine.extensions |= extension.bit;
   if (machine.level < 2)
     return createStringError("CPU '" + name +
                              "' lacks SSE4.2; the oldest target is x86-64-v2");
@@ -72,6 +86,26 @@ Expected<Machine> Machine::get(StringRef name) {
       std::min<int64_t>(cache(_SC_LEVEL3_CACHE_SIZE, 32 << 10), 32 << 20);
   return machine;
 }
+
+std::string Machine::getFeatures() const {
+  std::string list;
+  for (const auto &extension : kExtensions)
+    if (extensions & extension.bit)
+      list += (list.empty() ? "+" : ",+") + extension.name.str();
+  return list;
+}
+
+std::string Machine::describe() const {
+  std::string text = getArchitecture() + getFeatures();
+  llvm::erase(text, ',');
+  return text;
+}
+
+bool Machine::hasByteDot() const {
+  return extensions & (runtime::kAvx512Vnni | runtime::kAvxVnni);
+}
+
+bool Machine::hasBf16Dot() const { return extensions & runtime::kAvx512Bf16; }
 
 double Machine::getBandwidth(double bytes) const {
   if (bytes <= 0.6 * static_cast<double>(l2))

@@ -18,8 +18,11 @@ struct Machine {
 
   std::string triple;
   /// The level of the x86-64 psABI that code may use. A library checks it when
-  /// it is created, so nothing beyond it is ever emitted.
+  /// it is created.
   int level;
+  /// The dot instructions beyond that level, as the runtime's bits. A library
+  /// asks only for those that it uses.
+  int64_t extensions;
   /// The CPU that LLVM orders instructions for.
   std::string tuning;
 
@@ -41,6 +44,12 @@ struct Machine {
   std::string getArchitecture() const {
     return "x86-64-v" + std::to_string(level);
   }
+  /// The extensions as LLVM names them: `+avx512vnni,+avx512bf16`.
+  std::string getFeatures() const;
+  /// The architecture with its extensions: `x86-64-v4+avx512vnni`.
+  std::string describe() const;
+  bool hasByteDot() const;
+  bool hasBf16Dot() const;
   /// The bandwidth of the nearest memory that keeps `bytes` between two uses.
   double getBandwidth(double bytes) const;
 };

@@ -15,6 +15,9 @@ namespace pantile::cpu {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "pantile/Target/CPU/Passes.h.inc"
+/// The runtime's bits for each extension that has an instruction which the
+/// vector code in `module` calls.
+int64_t findUsableExtensions(mlir::Operation *module);
 } // namespace pantile::cpu
 
 #endif // PANTILE_TARGET_CPU_PASSES_H

@@ -18,11 +18,22 @@ def PlanAlgorithmsPass : CPU_PlanPass<"cpu-plan-algorithms"> {
     fastest, if one beats the direct algorithm. A larger tile multiplies less
     but has larger weights, so small maps with many channels get small tiles.
     On a CPU with separate adders, large products with weights that the user has
-    not scheduled are marked `kernel.paired`.
+    not scheduled are marked `kernel.paired`. A bf16 product goes
+    back to f32 where that is estimated to be faster.
   }];
   let options = [Option<"cpu", "cpu", "std::string", [{"x86-64-v4"}], "The CPU to plan for">,
                  ListOption<"inaccurate", "inaccurate", "std::string",
                             "The paths of layers that must be direct">];
+}
+
+def GroupProductsPass : CPU_PlanPass<"cpu-group-products"> {
+  let summary = "Shape narrow products for the CPU's dot instructions";
+  let description = [{
+    A product of 8-bit integers or of bf16 with a weight becomes an `nn.index`
+    marked `kernel.dot`, whose last loop holds the terms that fill 32 bits.
+    Without VNNI the integers are first widened to 16 bits. A product whose
+    loops the user has scheduled stays as it is.
+  }];
 }
 
 def PlanRegistersPass : CPU_PlanPass<"cpu-plan-registers"> {
@@ -53,7 +64,8 @@ def VectorizePass : Pass<"cpu-vectorize", "::mlir::func::FuncOp"> {
     become one loop that claims tasks.
   }];
   let dependentDialects = [
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect",
     "::pantile::kernel::KernelDialect"
   ];
 }

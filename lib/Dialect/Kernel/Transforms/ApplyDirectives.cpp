@@ -7,7 +7,9 @@
 
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Support/Limits.h"
+#include "pantile/Support/Precision.h"
 #include "pantile/Support/Text.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -56,6 +58,7 @@ private:
   LogicalResult applyLayout();
   LogicalResult applyAlgorithm();
   LogicalResult applyFuse();
+  LogicalResult applyPrecision();
   /// Checks that the only argument is one of `choices`.
   LogicalResult expectOneOf(ArrayRef<StringRef> choices);
   InFlightDiagnostic error() { return emitError(op.getLoc()); }
@@ -199,6 +202,23 @@ LogicalResult Directive::applyFuse() {
   return success();
 }
 
+LogicalResult Directive::applyPrecision() {
+  if (failed(expectOneOf(kPrecisionNames)))
+    return failure();
+  bool applied = false;
+  for (Operation *target : selected) {
+    if (!isa<nn::ConvOp, nn::MatmulOp>(target))
+      continue;
+    target->setAttr(nn::kPrecisionAttr, op.getNames()[0]);
+    applied = true;
+  }
+  // Every other op is in f32 already.
+  if (applied || names[0] == getName(Precision::F32))
+    return success();
+  return error() << "'" << op.getSelector()
+                 << "' selects no convolution or matrix product";
+}
+
 LogicalResult Directive::apply() {
   StringRef kind = op.getKind();
   if (kind == "layout" || kind == "fuse" || kind == "precision" ||
@@ -209,7 +229,9 @@ LogicalResult Directive::apply() {
   if (op.getTarget() == "hls" && kind == "architecture")
     return expectOneOf({"dataflow"});
   if (op.getTarget() == "hls" && kind != "unroll" && kind != "precision")
-    return error() << "'" << kind << "' does not apply to a dataflow design, whose loops follow the order of its streams";
+    return error() << "'" << kind
+                   << "' does not apply to a dataflow design, whose loops "
+                      "follow the order of its streams";
   if (kind == "tile")
     return applyFactors(&Request::tile);
   if (kind == "unroll")
@@ -223,7 +245,7 @@ LogicalResult Directive::apply() {
   if (kind == "fuse")
     return applyFuse();
   if (kind == "precision")
-    return expectOneOf({"f32"});
+    return applyPrecision();
   return error() << "'" << kind << "' does not apply to the " << op.getTarget()
                  << " target";
 }

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
@@ -40,11 +41,14 @@ struct Traversal {
   int64_t vector = -1;
   /// Weights are packed in blocks of this many, padded to whole vectors.
   int64_t block = 0, lanes = 1;
+  /// The loop that a dot instruction takes within each lane, or -1.
+  int64_t dot = -1;
 };
 
 class LayoutAssigner {
 public:
-  LayoutAssigner(MLIRContext *context, bool rowMajor, bool streaming) : builder(context), rowMajor(rowMajor), streaming(streaming) {}
+  LayoutAssigner(MLIRContext *context, bool rowMajor, bool streaming)
+      : builder(context), rowMajor(rowMajor), streaming(streaming) {}
 
   void visit(Operation *op);
 
@@ -120,7 +124,8 @@ Traversal LayoutAssigner::getTraversal(Operation *op,
                                        const nn::LoopNest &nest) {
   if (RegistersAttr registers = kRegisters.get(op))
     return {Order(registers.getOrder().asArrayRef()), registers.getVector(),
-            registers.getBlock(), registers.getLanes()};
+            registers.getBlock(), registers.getLanes(),
+            kDot.get(op) ? std::ssize(nest.loops) - 1 : -1};
 
   Traversal traversal{llvm::to_vector(llvm::seq<int64_t>(nest.loops.size()))};
   OpOperand *leader = rowMajor ? nullptr : findLeader(op, nest);
@@ -159,11 +164,11 @@ Traversal LayoutAssigner::getTraversal(Operation *op,
   return traversal;
 }
 
-/// The dimension of an operand that the vector loop moves along, or -1.
-static int64_t findVectorDim(AffineMap map, const Traversal &traversal) {
-  if (map && traversal.vector >= 0)
+/// The dimension of an operand that `loop` moves along, or -1.
+static int64_t findDim(AffineMap map, int64_t loop) {
+  if (map && loop >= 0)
     for (int64_t dim : llvm::reverse(llvm::seq<int64_t>(map.getNumResults())))
-      if (map.getResult(dim).isFunctionOfDim(traversal.vector))
+      if (map.getResult(dim).isFunctionOfDim(loop))
         return dim;
   return -1;
 }
@@ -183,10 +188,12 @@ static LayoutAttr getPackedLayout(Value weight, const nn::Access &access,
   for (auto [dim, size] : llvm::enumerate(nn::getShape(weight)))
     if (isa<AffineConstantExpr>(map.getResult(dim)) && size != 1)
       moveInnermost(order, static_cast<int64_t>(dim));
-  int64_t vectorDim = findVectorDim(map, traversal);
+  int64_t vectorDim = findDim(map, traversal.vector);
   if (vectorDim < 0)
     return getBoundedLayout(weight, order);
   moveInnermost(order, vectorDim);
+  if (traversal.dot >= 0)
+    moveInnermost(order, findDim(map, traversal.dot));
   if (traversal.block == 0 || access.isPadded() ||
       !isa<AffineDimExpr>(map.getResult(vectorDim)))
     return getBoundedLayout(weight, order);
@@ -212,7 +219,8 @@ void LayoutAssigner::visitLoopNest(nn::LoopNestOpInterface op) {
       continue;
     }
     // Vector loads reach elements that are close, and a copy transposes best.
-    int64_t dim = findVectorDim(access.map, traversal);
+    int64_t dim = findDim(access.map, traversal.dot >= 0 ? traversal.dot
+                                                         : traversal.vector);
     if (dim < 0 || isa<nn::CopyOp>(op) ||
         dim == getInnermostDim(operand.get()) ||
         nn::getShape(operand.get())[dim] == 1 ||
@@ -293,7 +301,9 @@ void LayoutAssigner::visitResult(OpOperand &result) {
   if (isWeight(result) && !nn::getSplat(result.get()))
     convert(result, getBoundedLayout(result.get()));
   Value value = result.get();
-  result.set(copy(value, getDenseLayout(value.getContext(), nn::getShape(value), streaming ? getOrder(value) : Order()),
+  result.set(copy(value,
+                  getDenseLayout(value.getContext(), nn::getShape(value),
+                                 streaming ? getOrder(value) : Order()),
                   value.getLoc()));
 }
 
@@ -324,11 +334,14 @@ struct AssignLayoutsPass final
   void runOnOperation() override {
     Block &body = getOperation().front();
     for (BlockArgument input : body.getArguments()) {
-      if (!streaming || llvm::none_of(input.getUsers(), llvm::IsaPred<nn::ConvOp, nn::PoolOp>))
+      if (!streaming || llvm::none_of(input.getUsers(),
+                                      llvm::IsaPred<nn::ConvOp, nn::PoolOp>))
         continue;
-      auto order = llvm::to_vector(llvm::seq(cast<ShapedType>(input.getType()).getRank()));
+      auto order = llvm::to_vector(
+          llvm::seq(cast<ShapedType>(input.getType()).getRank()));
       moveInnermost(order, 1);
-      getOperation().setArgAttr(input.getArgNumber(), kLayout.name, getBoundedLayout(input, order));
+      getOperation().setArgAttr(input.getArgNumber(), kLayout.name,
+                                getBoundedLayout(input, order));
     }
     LayoutAssigner assigner(&getContext(), rowMajor, streaming);
     for (Operation &op : body)

@@ -21,6 +21,7 @@ bool kernel::admitsWinograd(nn::ConvOp conv) {
   auto isOne = [](int64_t value) { return value == 1; };
   ArrayRef<int64_t> taps = conv.getFilter().getType().getShape().drop_front(2);
   return taps.size() == 2 && conv.getType().getElementType().isF32() &&
+         conv.getFilter().getType().getElementType().isF32() &&
          conv.getGroups() == 1 && llvm::all_of(conv.getStrides(), isOne) &&
          llvm::all_of(conv.getDilations(), isOne) &&
          *llvm::max_element(taps) > 1 &&

@@ -45,7 +45,7 @@ std::optional<ProductShape> kernel::getPairableShape(Operation *op) {
   }
   if (!shape || shape->inputs <= 0 || shape->outputs <= 0 ||
       shape->inputs % kParts != 0 ||
-      !cast<ShapedType>(op->getResult(0).getType()).getElementType().isF32())
+      !cast<ShapedType>(op->getOperand(1).getType()).getElementType().isF32())
     return std::nullopt;
   return shape;
 }

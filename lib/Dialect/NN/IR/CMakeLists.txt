@@ -5,6 +5,7 @@ add_pantile_library(PantileNN
   GraphBuilder.cpp
   Layers.cpp
   LoopNests.cpp
+  Narrow.cpp
   NNDialect.cpp
   Scalars.cpp
   ShapeInference.cpp

@@ -8,7 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "pantile/Dialect/NN/IR/NN.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
 
 using namespace mlir;
@@ -90,9 +90,14 @@ static LoopNest getElementwiseNest(Operation *op) {
 }
 
 static Value buildProduct(Operation *op, Iteration &iteration) {
-  return ScalarBuilder(iteration.builder, iteration.location)
-      .apply(Function::Mul, getElementTypeOrSelf(op->getResult(0)),
-             {iteration.getElement(0), iteration.getElement(1)});
+  ScalarBuilder scalars(iteration.builder, iteration.location);
+  Type sum = getElementTypeOrSelf(op->getResult(0));
+  SmallVector<Value> factors;
+  for (unsigned operand : {0, 1})
+    factors.push_back(
+        scalars.convert(iteration.getElement(operand),
+                        getElementTypeOrSelf(op->getOperand(operand)), sum));
+  return scalars.apply(Function::Mul, sum, factors);
 }
 
 //===----------------------------------------------------------------------===//
@@ -103,10 +108,15 @@ static Value buildProduct(Operation *op, Iteration &iteration) {
 static Value buildScalar(Operation *op, ValueRange operands,
                          Iteration &iteration) {
   ScalarBuilder scalars(iteration.builder, iteration.location);
-  if (auto map = dyn_cast<MapOp>(op))
-    return scalars.apply(map.getFunction(),
-                         getElementTypeOrSelf(map.getInputs().back()),
-                         operands);
+  if (auto map = dyn_cast<MapOp>(op)) {
+    Value result =
+        scalars.apply(map.getFunction(),
+                      getElementTypeOrSelf(map.getInputs().back()), operands);
+    if (auto product = result.getDefiningOp<arith::MulFOp>();
+        product && op->hasAttr(kExactAttr))
+      product.setFastmath(arith::FastMathFlags::none);
+    return result;
+  }
   if (auto cast = dyn_cast<CastOp>(op))
     return scalars.convert(operands.front(),
                            getElementTypeOrSelf(cast.getInput()), cast.getTo());
@@ -189,8 +199,11 @@ static void slide(Op op, NestBuilder &builder, ArrayRef<int64_t> window,
                       tap * op.getDilations()[dim]);
   }
   builder.nest.combiner = combiner;
+  auto value = op->template getAttrOfType<TypedAttr>(kPadValueAttr);
   setPadding(builder.read(indices), op.getPadBefore(), op.getPadAfter(),
-             getIdentity(combiner, op.getType().getElementType()));
+             value
+                 ? value
+                 : getIdentity(combiner, getElementTypeOrSelf(op.getInput())));
 }
 
 LoopNest ConvOp::getLoopNest() {
@@ -280,6 +293,13 @@ LoopNest IndexOp::getLoopNest() {
     builder.addLoop(names[builder.nest.loops.size()], size);
   for (AffineMap map : getMaps().getAsValueRange<AffineMapAttr>())
     builder.read(map.getResults());
+  if (auto padding = (*this)->getAttrOfType<DenseI64ArrayAttr>(kPaddingAttr)) {
+    size_t rank = padding.size() / 2;
+    setPadding(builder.nest.accesses.front(),
+               padding.asArrayRef().take_front(rank),
+               padding.asArrayRef().drop_front(rank),
+               (*this)->getAttrOfType<TypedAttr>(kPadValueAttr));
+  }
   builder.nest.combiner = getCombiner();
   return builder.nest;
 }

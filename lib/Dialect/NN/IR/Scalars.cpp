@@ -194,10 +194,11 @@ Value ScalarBuilder::convert(Value value, Type from, Type to) {
     return apply(Function::Ne, from, {value, numberLike(value, 0)});
   unsigned fromWidth = from.getIntOrFloatBitWidth();
   unsigned toWidth = to.getIntOrFloatBitWidth();
+  // Back ends convert bf16 only to and from f32.
+  if ((from.isBF16() && !to.isF32()) || (to.isBF16() && !from.isF32()))
+    return convert(convert(value, from, builder.getF32Type()),
+                   builder.getF32Type(), to);
   if (from.isFloat() && to.isFloat()) {
-    if (fromWidth == toWidth)
-      return convert(convert(value, from, builder.getF32Type()),
-                     builder.getF32Type(), to);
     return fromWidth < toWidth ? create<arith::ExtFOp>(result, value)
                                : create<arith::TruncFOp>(result, value);
   }

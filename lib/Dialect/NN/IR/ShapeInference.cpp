@@ -7,7 +7,7 @@
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "pantile/Dialect/NN/IR/NN.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 
 using namespace mlir;
 using namespace pantile::nn;
@@ -21,10 +21,13 @@ static InFlightDiagnostic refuse(Operation *op) {
 
 static std::string describe(Value value) { return formatType(value.getType()); }
 
-/// `shape` with the element type of the first operand.
+/// `shape` with the element type of the op's sums, or else of its first
+/// operand.
 static Inferred withShape(Operation *op, ArrayRef<Size> shape) {
+  auto sum = op->getAttrOfType<TypeAttr>(kSumTypeAttr);
   return getCheckedType(op->getLoc(), shape,
-                        getElementTypeOrSelf(op->getOperand(0)));
+                        sum ? sum.getValue()
+                            : getElementTypeOrSelf(op->getOperand(0)));
 }
 
 static LogicalResult checkSameElement(Operation *op, ValueRange values) {
@@ -34,6 +37,17 @@ static LogicalResult checkSameElement(Operation *op, ValueRange values) {
                         << " with " << describe(value)
                         << ": the element types differ";
   return success();
+}
+
+/// Checks the element types of a product's operands, and of its padding.
+static LogicalResult checkFactors(Operation *op) {
+  if (Attribute pad = op->getAttr(kPadValueAttr))
+    if (auto typed = dyn_cast<TypedAttr>(pad);
+        !typed || typed.getType() != getElementTypeOrSelf(op->getOperand(0)))
+      return refuse(op) << "the padding needs a value of the type of "
+                        << describe(op->getOperand(0));
+  return op->hasAttr(kSumTypeAttr) ? success()
+                                   : checkSameElement(op, op->getOperands());
 }
 
 /// Checks that `axes` rise and exist in the first operand.
@@ -130,7 +144,7 @@ Inferred CopyOp::inferType() { return getInput().getType(); }
 //===----------------------------------------------------------------------===//
 
 Inferred MatmulOp::inferType() {
-  if (failed(checkSameElement(*this, getOperands())))
+  if (failed(checkFactors(*this)))
     return failure();
   Shape lhs = getShape(getLhs()), rhs = getShape(getRhs());
   auto mismatch = [&] {
@@ -209,7 +223,7 @@ checkFilter(Op op, function_ref<Size(ArrayRef<int64_t>)> channelsOf) {
   if (!filter.hasStaticShape() || filter.getRank() < 3)
     return refuse(op) << "a filter needs a fixed shape of rank 3 to 5, got "
                       << describe(op.getFilter());
-  if (failed(checkSameElement(op, op.getOperands())) ||
+  if (failed(checkFactors(op)) ||
       failed(checkWindow(op, filter.getShape().drop_front(2),
                          std::is_same_v<Op, ConvTransposeOp>)))
     return failure();
@@ -351,6 +365,16 @@ LogicalResult IndexOp::verifyRegions() {
        llvm::zip(getInputs(), getMaps().getAsValueRange<AffineMapAttr>(),
                  body.getArguments())) {
     Shape shape = getShape(input);
+    if (auto padding = (*this)->getAttrOfType<DenseI64ArrayAttr>(kPaddingAttr);
+        padding && argument.getArgNumber() == 0) {
+      auto value = (*this)->getAttrOfType<TypedAttr>(kPadValueAttr);
+      if (padding.size() != 2 * std::ssize(shape) || !value ||
+          value.getType() != getElementTypeOrSelf(input))
+        return emitOpError(
+            "needs two amounts of padding for each axis, and a value");
+      for (auto [axis, size] : llvm::enumerate(shape))
+        size = size + padding[axis] + padding[axis + shape.size()];
+    }
     if (map.getNumDims() != sizes.size() || map.getNumSymbols() != 0 ||
         map.getNumResults() != shape.size() ||
         argument.getType() != scalarOf(input))

@@ -7,6 +7,7 @@
 
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 
 namespace pantile::nn {
@@ -62,7 +63,7 @@ void ScaleFolder::fold(Operation *contraction, int64_t axis,
                        int64_t weightAxis) {
   Value result = contraction->getResult(0), weight = contraction->getOperand(1);
   if (!cast<ShapedType>(result.getType()).getElementType().isFloat() ||
-      !constness.isConstant(weight))
+      contraction->hasAttr(kSumTypeAttr) || !constness.isConstant(weight))
     return;
   SmallVector<Update> chain;
   while (auto update =

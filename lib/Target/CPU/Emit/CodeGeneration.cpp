@@ -117,6 +117,8 @@ Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
       continue;
     kernel.setDoesNotThrow();
     kernel.addFnAttr("target-cpu", library.machine.getArchitecture());
+    if (library.machine.extensions != 0)
+      kernel.addFnAttr("target-features", library.machine.getFeatures());
     kernel.addFnAttr("tune-cpu", library.machine.tuning);
     kernel.addFnAttr("prefer-vector-width", "512");
     kernel.addFnAttr("min-legal-vector-width", "512");

@@ -119,5 +119,5 @@ std::string cpu::generateHeader(const Library &library) {
   for (const nn::Port &output : signature.outputs)
     addPort(output, "");
   return formatv(kHeader, signature.name, statuses, described, parameters,
-                 sizes, library.machine.getArchitecture());
+                 sizes, library.machine.describe());
 }

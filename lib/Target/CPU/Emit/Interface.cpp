@@ -79,10 +79,11 @@ void InterfaceBuilder::addProgram(const StringMap<Function *> &kernels) {
     sizes.append({number(symbol.getMin()), number(symbol.getMax())});
 
   Constant *table = addTable(
-      {number(library.machine.level), number(program.arenaBytes),
-       number(program.scratchBytes), number(program.weights.bytes),
-       number(program.fixedStateBytes), number(program.growingStateBytes),
-       number(program.weights.fingerprint), getWeights(),
+      {number(library.machine.level), number(library.machine.extensions),
+       number(program.arenaBytes), number(program.scratchBytes),
+       number(program.weights.bytes), number(program.fixedStateBytes),
+       number(program.growingStateBytes), number(program.weights.fingerprint),
+       getWeights(),
        builder.CreateGlobalString(library.signature.name + ".weights", "", 0,
                                   &module),
        number(std::ssize(program.steps)), number(program.unitStepCount),

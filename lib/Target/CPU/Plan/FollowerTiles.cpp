@@ -45,6 +45,10 @@ RegisterTile cpu::chooseFollowerTile(nn::LoopNestOpInterface op,
   }
   if (tile.vector >= 0)
     tile.lanes = getLanes(machine, sizes[tile.vector]);
+  // Four times as many bytes fit a register.
+  if (isa<nn::PoolOp>(*op) && getElementTypeOrSelf(result).isInteger(8) &&
+      tile.vector >= 0 && sizes[tile.vector] % (4 * machine.lanes) == 0)
+    tile.lanes = 4 * machine.lanes;
   if (layout.isBlocked()) {
     // Each block is written from its start to its end.
     tile.block = layout.getBlockSize();

@@ -6,6 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Planning.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -27,6 +29,10 @@ double cpu::getWeightBytes(func::FuncOp model) {
     if (model.getArgAttr(argument.getArgNumber(), kPreparedAttr))
       bytes += static_cast<double>(nn::getMaxBytes(argument.getType()));
   return bytes;
+}
+
+int64_t cpu::getDotDepth(Operation *op, const nn::LoopNest &nest) {
+  return kDot.get(op) ? nest.loops.back().size.getStatic() : 1;
 }
 
 int64_t cpu::getLanes(const Machine &machine, int64_t size) {
@@ -60,6 +66,8 @@ double cpu::getTransformCycles(WinogradAttr form) {
 }
 
 static double countInstructions(Operation *op) {
+  if (kDot.get(op))
+    return 1;
   if (auto index = dyn_cast<nn::IndexOp>(op)) {
     // Additions join a multiplication, or run beside one.
     double total = 0;
@@ -109,7 +117,8 @@ static double countLoads(const nn::LoopNest &nest, OpOperand &operand,
 }
 
 NestCost::NestCost(Operation *op, const nn::LoopNest &nest, RegisterTile tile)
-    : tile(tile), rank(nest.rank), instructions(countInstructions(op)) {
+    : tile(tile), rank(nest.rank), instructions(countInstructions(op)),
+      depth(getDotDepth(op, nest)) {
   if (auto input = dyn_cast<WinogradInputOp>(op))
     transform = getTransformCycles(input.getForm());
   if (auto output = dyn_cast<WinogradOutputOp>(op)) {
@@ -126,7 +135,8 @@ NestCost::NestCost(Operation *op, const nn::LoopNest &nest, RegisterTile tile)
         {llvm::any_of(tile.rows,
                       [&](int64_t row) { return access.dependsOn(row); }),
          onLanes,
-         onLanes ? countLoads(nest, operand, tile.vector, tile.lanes) : 1});
+         onLanes ? countLoads(nest, operand, tile.vector, tile.lanes) : 1,
+         depth * nn::getElementBytes(getElementTypeOrSelf(operand.get()))});
   }
 }
 
@@ -141,7 +151,7 @@ double NestCost::getStepCycles(int64_t height, int64_t vectors) const {
                                         : !operand.changesWithRows;
     if (operand.changesWithLanes && isMatrix)
       streamed += static_cast<double>((operand.changesWithRows ? height : 1) *
-                                      vectors * tile.lanes * sizeof(float));
+                                      vectors * tile.lanes * operand.bytes);
   }
   double arithmetic = instructions * static_cast<double>(height * vectors) /
                       Machine::kMultiplies;
@@ -151,7 +161,7 @@ double NestCost::getStepCycles(int64_t height, int64_t vectors) const {
 }
 
 double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
-  double outer = 1, steps = 1;
+  double outer = 1, steps = 1 / static_cast<double>(depth);
   int64_t rows = 1, vectors = 1;
   for (auto [position, size] : llvm::enumerate(sizes)) {
     auto loop = static_cast<int64_t>(position);
@@ -196,11 +206,16 @@ double NestCost::getCycles(ArrayRef<int64_t> sizes) const {
 
 int64_t cpu::getPanelBytes(Operation *op, const nn::LoopNest &nest,
                            const RegisterTile &tile) {
-  int64_t reads = llvm::count_if(op->getOperands(), [](Value operand) {
-    return getLayout(operand).isBlocked();
-  });
-  return reads * tile.block * static_cast<int64_t>(sizeof(float)) *
-         llvm::product_of(ArrayRef(nest.getBounds()).drop_front(nest.rank));
+  int64_t bytes = 0;
+  for (auto [operand, access] : llvm::zip(op->getOperands(), nest.accesses)) {
+    if (!getLayout(operand).isBlocked())
+      continue;
+    int64_t own = nn::getElementBytes(getElementTypeOrSelf(operand));
+    for (unsigned loop : llvm::seq<unsigned>(nest.rank, nest.loops.size()))
+      own *= access.dependsOn(loop) ? nest.loops[loop].size.getMax() : 1;
+    bytes += own;
+  }
+  return bytes * tile.block;
 }
 
 SmallVector<int64_t> cpu::chooseUnrolling(const nn::LoopNest &nest,

@@ -8,6 +8,7 @@
 #include "Planning.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Target/CPU/Passes.h"
 
 namespace pantile::cpu {
@@ -22,14 +23,17 @@ using namespace pantile::kernel;
 namespace {
 class ConvCost {
 public:
-  ConvCost(nn::ConvOp conv, const Machine &machine, double modelWeightBytes)
-      : machine(machine), modelWeightBytes(modelWeightBytes),
+  /// One instruction of the direct algorithm does `depth` products in a lane.
+  ConvCost(nn::ConvOp conv, const Machine &machine, double modelWeightBytes,
+           double depth = 1)
+      : depth(depth), machine(machine), modelWeightBytes(modelWeightBytes),
         result(nn::getMaxShape(nn::getShape(conv))),
         filter(conv.getFilter().getType().getShape()) {}
 
   double getDirectCycles() const {
     return getProductCycles(filter[2] * filter[3],
-                            result[0] * result[2] * result[3], 1);
+                            result[0] * result[2] * result[3], 1) /
+           depth;
   }
   double getWinogradCycles(WinogradAttr form) const;
 
@@ -40,6 +44,7 @@ private:
   /// `count` products of `rows` rows, whose weights are read `passes` times.
   double getProductCycles(int64_t count, int64_t rows, double passes) const;
 
+  double depth;
   const Machine &machine;
   double modelWeightBytes;
   SmallVector<int64_t> result;
@@ -125,6 +130,30 @@ static bool shouldPair(Operation *op, const Machine &machine) {
              kFewestRows * shape->outputs;
 }
 
+/// Takes the rounding off the operands of a bf16 product where it only costs.
+static void reconsiderBf16(Operation *op, const Machine &machine,
+                           double weightBytes, bool mayUseWinograd) {
+  auto input = op->getOperand(0).getDefiningOp<nn::CastOp>(),
+       weight = op->getOperand(1).getDefiningOp<nn::CastOp>();
+  auto isRounding = [](nn::CastOp cast) {
+    return cast && cast.getTo().isBF16() &&
+           cast.getInput().getType().getElementType().isF32();
+  };
+  if (!isRounding(input) || !isRounding(weight))
+    return;
+  op->setOperands({input.getInput(), weight.getInput()});
+  if (auto conv = dyn_cast<nn::ConvOp>(op))
+    if (!machine.hasBf16Dot() ||
+        conv.getFilter().getType().getDimSize(1) % 2 != 0 ||
+        (mayUseWinograd && admitsWinograd(conv) &&
+         chooseForm(conv, ConvCost(conv, machine, weightBytes, /*depth=*/2)))) {
+      op->removeAttr(nn::kSumTypeAttr);
+      return;
+    }
+  // A matrix that is read once takes half the time in bf16 on any CPU.
+  op->setOperands({machine.hasBf16Dot() ? input : input.getInput(), weight});
+}
+
 namespace {
 struct PlanAlgorithmsPass final
     : cpu::impl::PlanAlgorithmsPassBase<PlanAlgorithmsPass> {
@@ -136,6 +165,10 @@ struct PlanAlgorithmsPass final
       return signalPassFailure();
     nn::Constness constness;
     double weightBytes = getWeightBytes(getOperation());
+    for (Operation &op : getOperation().front())
+      if (op.hasAttr(nn::kSumTypeAttr))
+        reconsiderBf16(&op, *machine, weightBytes,
+                       !llvm::is_contained(inaccurate, nn::getPath(&op)));
     for (Operation &op : getOperation().front())
       if (shouldPair(&op, *machine) && constness.isConstant(op.getOperand(1)) &&
           !constness.isConstant(op.getOperand(0)))
@@ -149,6 +182,12 @@ struct PlanAlgorithmsPass final
             << "with these weights, Winograd's algorithm is not accurate "
                "enough for '"
             << nn::getPath(conv) << "'";
+        return signalPassFailure();
+      }
+      if (isAsked && !admitsWinograd(conv)) {
+        emitError(request.getSource())
+            << "Winograd's algorithm needs f32, and '" << nn::getPath(conv)
+            << "' is quantized";
         return signalPassFailure();
       }
       if (admitsWinograd(conv) && !isInaccurate &&

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Planning.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Target/CPU/Passes.h"
 
@@ -163,10 +164,11 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
 double ContractionPlanner::shapeTile(RegisterTile &tile) const {
   // Rows of a sliding window each need an address register. A vector operand
   // that moves with the rows needs vector registers too.
-  bool slides =
-      llvm::count_if(ArrayRef(nest.loops).drop_front(nest.rank),
-                     [](const nn::Loop &loop) { return loop.size != 1; }) > 1 ||
-      isa<nn::ConvOp>(op);
+  bool slides = llvm::count_if(ArrayRef(nest.loops).drop_front(nest.rank),
+                               [](const nn::Loop &loop) {
+                                 return loop.size != 1;
+                               }) > (kDot.get(op) ? 2 : 1) ||
+                isa<nn::ConvOp>(op);
   bool streams = false;
   for (unsigned operand : llvm::seq(op->getNumOperands()))
     streams |= isVectorOperand(operand, tile.vector) &&
@@ -249,9 +251,10 @@ RegisterTile ContractionPlanner::plan() {
   RegisterTile best = startTile(-1);
   double least = HUGE_VAL;
   Type element = cast<ShapedType>(op->getResult(0).getType()).getElementType();
+  IntegerAttr dot = kDot.get(op);
+  int64_t asked = dot ? dot.getInt() : request ? request.getVector() : -1;
   for (int64_t vector : llvm::seq<int64_t>(sizes.size())) {
-    bool isAsked = request && request.getVector() >= 0;
-    if (isAsked ? vector != request.getVector() : sizes[vector] == 1)
+    if (asked >= 0 ? vector != asked : sizes[vector] == 1)
       continue;
     if (nest.isReduction(vector) && element.getIntOrFloatBitWidth() < 32)
       continue;
@@ -260,7 +263,14 @@ RegisterTile ContractionPlanner::plan() {
     if (cycles < least)
       std::tie(best, least) = std::pair(tile, cycles);
   }
-  best.unroll = chooseUnrolling(nest, best);
+  // The terms of a dot instruction are no loop in the code.
+  if (dot) {
+    llvm::erase(best.order, std::ssize(sizes) - 1);
+    best.unroll = chooseUnrolling(nest, best);
+    best.order.push_back(std::ssize(sizes) - 1);
+  } else {
+    best.unroll = chooseUnrolling(nest, best);
+  }
   if (request && request.getUnroll())
     applyUnrollRequest(best);
 

@@ -23,6 +23,8 @@ inline nn::LoopNest getNest(mlir::Operation *op) {
 }
 inline bool reduces(mlir::Operation *op) { return getNest(op).hasReduction(); }
 
+/// The terms that a dot instruction sums for `op`. 1 if it has none.
+int64_t getDotDepth(mlir::Operation *op, const nn::LoopNest &nest);
 /// The time of two activities that partly hide each other.
 inline double overlap(double first, double second) {
   return std::max(first, second) + 0.25 * std::min(first, second);
@@ -58,6 +60,8 @@ private:
     bool changesWithRows, changesWithLanes;
     /// What one vector costs, in plain loads.
     double loads;
+    /// What one lane takes in one step.
+    int64_t bytes;
   };
 
   RegisterTile tile;
@@ -65,6 +69,8 @@ private:
   llvm::SmallVector<Operand, 2> operands;
   /// Arithmetic instructions in one iteration.
   double instructions;
+  /// The iterations that one instruction does in each lane.
+  int64_t depth;
   /// For a Winograd transform, the time for each vector of its result.
   double transform = 0;
 };

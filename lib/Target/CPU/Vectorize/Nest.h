@@ -40,6 +40,8 @@ struct Nest {
   mlir::Value start;
   Body epilogue;
   Access result;
+  /// Whether the last loop is meant for a dot instruction.
+  bool isDot = false;
 };
 
 /// One point of a nest.
@@ -93,6 +95,13 @@ void forEachVectorRun(
 /// The one generator: any nest, as register tiles.
 void emitRegisterTiles(VectorBuilder &builder, Surroundings &surroundings,
                        const Nest &nest);
+
+/// Whether the operands of `nest` lie as a dot instruction needs them.
+bool canEmitDot(VectorBuilder &builder, const Nest &nest);
+/// Adds all terms of the last loop to `sum`.
+mlir::Value emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
+                    const Nest &nest, mlir::Value sum, const Point &point,
+                    const Lanes &lanes);
 
 /// Winograd's transforms, one axis at a time. The nest's body is not used.
 void emitToWinograd(VectorBuilder &builder, Surroundings &surroundings,

@@ -108,6 +108,8 @@ private:
   int64_t vector, width, vectors, height;
   SmallVector<int64_t> parallel, reductions, rows;
   bool reducesLanes, transposes = false;
+  /// The terms that one instruction adds in each lane.
+  int64_t depth = 1;
 
   /// The packed operand, and the position in it of the next prefetch.
   const Access *panel = nullptr;
@@ -125,6 +127,10 @@ Generator::Generator(VectorBuilder &builder, Surroundings &surroundings,
       reducesLanes(vector >= nest.rank) {
   for (int64_t loop : nest.registers.getOrder().asArrayRef())
     (loop < nest.rank ? parallel : reductions).push_back(loop);
+  if (canEmitDot(builder, nest)) {
+    depth = nest.sizes.back().constant;
+    llvm::erase(reductions, std::ssize(nest.sizes) - 1);
+  }
   for (const std::optional<Access> &input : nest.body.inputs)
     if (input && input->view.isBlocked() && nest.registers.getPrefetch())
       panel = &*input;
@@ -413,10 +419,11 @@ static void findTerms(Value sum, Values &terms) {
 Values Generator::emitStep(const Tile &tile, ValueRange sums) {
   if (linesPerStep > 0)
     emitPrefetch();
-  auto addition = reductions.empty() ? nullptr
-                                     : nest.body.block->getTerminator()
-                                           ->getOperand(0)
-                                           .getDefiningOp<arith::AddFOp>();
+  auto addition = reductions.empty() || depth > 1
+                      ? nullptr
+                      : nest.body.block->getTerminator()
+                            ->getOperand(0)
+                            .getDefiningOp<arith::AddFOp>();
   Values updated = sums, terms;
   if (addition)
     findTerms(addition.getRhs(), terms);
@@ -424,8 +431,10 @@ Values Generator::emitStep(const Tile &tile, ValueRange sums) {
     tile.forEach(builder, sums.size() / tile.rows.size(),
                  [&](size_t slot, const Point &point, const Lanes &lanes) {
                    Value before = updated[slot],
-                         value =
-                             bodies.emit(nest.body, before, point, lanes, term);
+                         value = depth > 1 ? emitDot(builder, bodies, nest,
+                                                     before, point, lanes)
+                                           : bodies.emit(nest.body, before,
+                                                         point, lanes, term);
                    if (addition)
                      value = bodies.widen(addition, {before, value}, lanes);
                    if (before && isa<VectorType>(before.getType()))
@@ -468,7 +477,7 @@ void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
   int64_t elementBytes =
       nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
   int64_t stepElements =
-      width * vectors *
+      width * vectors * depth *
       llvm::count_if(nest.body.inputs, [&](const std::optional<Access> &input) {
         return input && input->view.buffer == panel->view.buffer;
       });

@@ -9,10 +9,13 @@
 #include "Placement.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Target/CPU/Passes.h"
 
 namespace pantile::cpu {
@@ -193,6 +196,7 @@ void KernelEmitter::emitGeneric(linalg::GenericOp op) {
     }
   }
   nest.body = getBody(op, nullptr);
+  nest.isDot = kDot.get(op) != nullptr;
   if (RegistersAttr registers = kRegisters.get(op))
     nest.registers = registers;
   if (Value start = Placement::getFill(op.getDpsInits().front()))
@@ -219,6 +223,14 @@ Nest KernelEmitter::getSweep(const View &view) {
     return getDistance(a) > getDistance(b);
   });
   int64_t vector = rank > 0 ? order.back() : -1;
+  // More narrow elements fit a register.
+  int64_t lanes = widest,
+          bytes = nn::getElementBytes(getElementTypeOrSelf(view.buffer));
+  if (bytes < 4 && rank > 0)
+    lanes = std::min<int64_t>(
+        {widest * 4 / bytes, 64 / bytes,
+         static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::max<int64_t>(
+             builder.getRange(view.dims[vector].size).max, 1)))});
   auto list = [&](ArrayRef<int64_t> values) {
     return builder.getDenseI64ArrayAttr(values);
   };
@@ -226,7 +238,7 @@ Nest KernelEmitter::getSweep(const View &view) {
                                        [](View::Dim dim) { return dim.size; }),
           .rank = rank,
           .registers =
-              RegistersAttr::get(builder.getContext(), vector, widest, 1,
+              RegistersAttr::get(builder.getContext(), vector, lanes, 1,
                                  list({}), 1, list(order), list({}), 0, false),
           .result = {view, builder.getMultiDimIdentityMap(rank)}};
 }

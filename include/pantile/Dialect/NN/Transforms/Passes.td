@@ -61,4 +61,19 @@ def FoldScalesPass : Pass<"nn-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
+def QuantizePass : Pass<"nn-quantize", "::mlir::func::FuncOp"> {
+  let summary = "Compute products with weights at a reduced precision";
+  let description = [{
+    A product takes its `nn.precision`, or else the option.
+
+    `bf16` rounds both operands and sums in f32. `int8` multiplies ui8 by i8 and
+    sums in i32 where the input has an `nn.range`, and keeps the tensors between
+    convolutions in 8 bits; the scales are applied by elementwise ops in f32,
+    each rounded once. Any other `int8` or `int4` matrix product has a narrow
+    weight and an f32 input.
+  }];
+  let options = [Option<"precision", "precision", "std::string", [{"f32"}],
+                        "f32, bf16, int8 or int4">];
+}
+
 #endif // PANTILE_DIALECT_NN_TRANSFORMS_PASSES_TD

@@ -1,0 +1,22 @@
+//===- Dot.h - Products in groups for dot instructions ----------*- C++ -*-===//
+//
+// Such an instruction sums a few narrow products in each 32-bit lane. The terms
+// of a group are a loop of their own, so the op means the same without it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_DIALECT_KERNEL_IR_DOT_H
+#define PANTILE_DIALECT_KERNEL_IR_DOT_H
+
+#include "pantile/Dialect/Kernel/IR/Kernel.h"
+
+namespace pantile::kernel {
+
+/// On a sum of products of an activation and a weight, in that order: its last
+/// loop is to be one instruction, with lanes along the loop given here. Both
+/// operands want the last loop innermost in memory.
+inline constexpr Annotation<mlir::IntegerAttr> kDot{"kernel.dot"};
+
+} // namespace pantile::kernel
+
+#endif // PANTILE_DIALECT_KERNEL_IR_DOT_H

@@ -1,0 +1,42 @@
+//===- Narrow.h - Products of narrow operands -------------------*- C++ -*-===//
+//
+// A model at reduced precision is made of the same ops as any other. These
+// attributes say what little more they need.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef PANTILE_DIALECT_NN_IR_NARROW_H
+#define PANTILE_DIALECT_NN_IR_NARROW_H
+
+#include "pantile/Dialect/NN/IR/NN.h"
+
+namespace pantile::nn {
+
+/// On `nn.conv` or `nn.matmul`: the name of the precision that a schedule asks
+/// for.
+inline constexpr llvm::StringLiteral kPrecisionAttr = "nn.precision";
+/// On an op or an argument: the least and the largest value to represent, as an
+/// array of f32.
+inline constexpr llvm::StringLiteral kRangeAttr = "nn.range";
+/// On `nn.conv` or `nn.matmul`: the element type of the result. The operands
+/// may have any others, and are converted to it before they are multiplied.
+inline constexpr llvm::StringLiteral kSumTypeAttr = "nn.sum_type";
+/// On `nn.conv`, or an `nn.index` with padding: the element around the first
+/// operand, in place of zero.
+inline constexpr llvm::StringLiteral kPadValueAttr = "nn.pad_value";
+/// On `nn.index`: the border around each dimension of the first operand, as the
+/// amounts before and then those after.
+inline constexpr llvm::StringLiteral kPaddingAttr = "nn.padding";
+/// On `nn.map mul`: the product is rounded, and never joins an addition. So
+/// every target gives the same bits.
+inline constexpr llvm::StringLiteral kExactAttr = "nn.exact";
+
+/// Builds `product`, an `nn.conv` or an `nn.matmul`, again on operands of the
+/// same shapes and other element types.
+mlir::Operation *cloneProduct(mlir::OpBuilder &builder,
+                              mlir::Operation *product, mlir::Value lhs,
+                              mlir::Value rhs, mlir::Type sumType);
+
+} // namespace pantile::nn
+
+#endif // PANTILE_DIALECT_NN_IR_NARROW_H

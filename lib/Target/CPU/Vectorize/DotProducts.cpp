@@ -1,0 +1,84 @@
+//===- DotProducts.cpp - One step of a tile by a dot instruction ----------===//
+//
+// It stands where a multiply-add does in f32: 32 bits of the input in every
+// lane, times 32 bits of the weight for each.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Nest.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "pantile/Runtime/Program.h"
+#include "pantile/Target/CPU/Passes.h"
+
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::cpu;
+
+bool cpu::canEmitDot(VectorBuilder &builder, const Nest &nest) {
+  constexpr int64_t kFewestLanes = 4;
+  if (!nest.isDot || nest.registers.getLanes() < kFewestLanes)
+    return false;
+  const std::optional<Access> &input = nest.body.inputs[0],
+                              &weight = nest.body.inputs[1];
+  int64_t terms = std::ssize(nest.sizes) - 1;
+  return input && weight && weight->view.isBlocked() &&
+         builder.getStride(*input, terms) == 1 &&
+         builder.getStride(*weight, terms) == 1;
+}
+
+Value cpu::emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
+                   const Nest &nest, Value sum, const Point &point,
+                   const Lanes &lanes) {
+  auto load = [&](const Access &access, int64_t count) {
+    return builder.load(
+        access.view, builder.getAddress(access, bodies.locate(access, point)),
+        {llvm::to_vector<16>(llvm::seq(count))}, {lanes.loop, count, count});
+  };
+  int64_t depth = nest.sizes.back().constant, bits = 32 * lanes.width;
+  Value weights = load(*nest.body.inputs[1], depth * lanes.width);
+  Value word = builder.make<vector::ExtractOp>(
+      builder.make<vector::BitCastOp>(VectorType::get(1, builder.getI32Type()),
+                                      load(*nest.body.inputs[0], depth)),
+      0);
+  Value inputs = builder.make<vector::BitCastOp>(
+      cast<VectorType>(weights.getType()), builder.broadcast(word, lanes));
+
+  auto call = [&](const Twine &name, ValueRange operands) {
+    return builder
+        .make<LLVM::CallIntrinsicOp>(
+            sum.getType(), builder.getStringAttr("llvm.x86." + name), operands)
+        .getResult(0);
+  };
+  Type element = getElementTypeOrSelf(weights);
+  if (element.isBF16()) {
+    // Lowering turns bf16 into i16 in every op but LLVM's own.
+    auto retype = [&](Value value) -> Value {
+      auto type = cast<VectorType>(value.getType());
+      return builder.make<LLVM::BitcastOp>(
+          type, builder.make<arith::BitcastOp>(type.clone(builder.getI16Type()),
+                                               value));
+    };
+    return call("avx512bf16.dpbf16ps." + Twine(bits),
+                {sum, retype(inputs), retype(weights)});
+  }
+  if (element.isInteger(8))
+    return call("avx512.vpdpbusd." + Twine(bits), {sum, inputs, weights});
+  return builder.make<arith::AddIOp>(sum,
+                                     call(bits == 512   ? "avx512.pmaddw.d.512"
+                                          : bits == 256 ? "avx2.pmadd.wd"
+                                                        : "sse2.pmadd.wd",
+                                          {inputs, weights}));
+}
+
+int64_t cpu::findUsableExtensions(Operation *module) {
+  int64_t extensions = 0;
+  module->walk([&](LLVM::CallIntrinsicOp call) {
+    if (call.getIntrin().contains("vpdpbusd"))
+      extensions |= runtime::kAvx512Vnni | runtime::kAvxVnni;
+    if (call.getIntrin().contains("dpbf16ps"))
+      extensions |= runtime::kAvx512Bf16;
+  });
+  return extensions;
+}
