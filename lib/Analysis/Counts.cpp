@@ -183,7 +183,7 @@ std::vector<Row> analysis::countLayers(func::FuncOp model, const Sizes &sizes) {
   for (const Group &ops : groups) {
     auto weights = llvm::map_to_vector(ops, [&](Operation *op) {
       Work work = countWork(op, sizes);
-      return std::tuple(work.macs, sizes.getElements(op->getResult(0)) > 1,
+      return std::tuple(work.macs, sizes.getElements(op->getResult(0)),
                         work.flops);
     });
     rows.push_back(counter.count(ops));

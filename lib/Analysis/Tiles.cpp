@@ -183,7 +183,8 @@ void TileCounter::addInputs(Node &node, const nn::LoopNest &nest) {
         node.inputs, [&](Stream &earlier) { return merge(earlier, stream); });
     if (stream.isScratch && (!producer->user || producer->user == &node)) {
       producer->user = &node;
-      producer->demand = (same == node.inputs.end() ? stream : *same).dimensions;
+      producer->demand =
+          (same == node.inputs.end() ? stream : *same).dimensions;
     }
     if (same == node.inputs.end() && (!stream.isScratch || producer->isStored))
       node.inputs.push_back(std::move(stream));
@@ -212,17 +213,20 @@ void TileCounter::addCuts(Node &node, const nn::LoopNest &nest) {
   RegistersAttr tile = kRegisters.get(node.op);
   if (!tile)
     return;
-  ArrayRef<int64_t> rows = tile.getRows();
+  SmallVector<int64_t> steps(nest.loops.size(), 1);
+  if (!tile.getRows().empty())
+    steps[tile.getRows().asArrayRef().back()] = tile.getHeight();
+  if (tile.getVector() >= 0)
+    steps[tile.getVector()] = tile.getLanes() * tile.getVectors();
+  // The points of a Winograd tile are transformed together.
+  if (isa<WinogradInputOp>(node.op))
+    llvm::copy(ArrayRef(node.trips).take_front(2), steps.begin());
+  if (auto output = dyn_cast<WinogradOutputOp>(node.op))
+    llvm::copy(output.getForm().getTile().asArrayRef(), &steps[nest.rank - 2]);
   for (bool isReduction : {false, true})
     for (int64_t loop : tile.getOrder().asArrayRef())
       if (nest.isReduction(loop) == isReduction)
-        node.cuts.push_back({loop,
-                             loop == tile.getVector()
-                                 ? tile.getLanes() * tile.getVectors()
-                             : !rows.empty() && loop == rows.back()
-                                 ? tile.getHeight()
-                                 : 1,
-                             /*isTask=*/false});
+        node.cuts.push_back({loop, steps[loop], /*isTask=*/false});
 }
 
 TileCounter::TileCounter(ArrayRef<Operation *> ops, const Sizes &sizes)
@@ -240,10 +244,10 @@ TileCounter::TileCounter(ArrayRef<Operation *> ops, const Sizes &sizes)
       if (nest.isReduction(loop))
         continue;
       node.result.dimensions.push_back({{{loop}}, {0, 1}, node.trips[loop]});
-      node.movers.back() |=
-          node.user
-              ? node.user->getMovers(node.demand[loop]) >> kTaskBits << kTaskBits
-              : LoopSet{1} << (loop + kTaskBits);
+      node.movers.back() |= node.user
+                                ? node.user->getMovers(node.demand[loop]) >>
+                                      kTaskBits << kTaskBits
+                                : LoopSet{1} << (loop + kTaskBits);
     }
     addInputs(node, nest);
     addCuts(node, nest);
@@ -260,7 +264,8 @@ static void forEachPart(Span span, int64_t step,
     int64_t alike =
         part == kOuterParts ? std::max<int64_t>(count - 2 * part, 1) : 1;
     int64_t begin = span.begin + part * step;
-    visit({begin, std::min(begin + step, span.end)}, static_cast<double>(alike));
+    visit({begin, std::min(begin + step, span.end)},
+          static_cast<double>(alike));
     part += alike - 1;
   }
 }
@@ -367,7 +372,8 @@ Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
       nn::getElementBytes(getElementTypeOrSelf(stream.value)));
   Boxes boxes{SmallVector<int64_t>(stream.dimensions.size()), 0, elementBytes};
   for (LoopSet set : classes) {
-    Walk walk{node, {}, task, SmallVector<std::optional<Span>>(node.trips.size())};
+    Walk walk{
+        node, {}, task, SmallVector<std::optional<Span>>(node.trips.size())};
     for (auto [dimension, largest] :
          llvm::zip(stream.dimensions, boxes.largest))
       if (getClass(dimension) & set)
@@ -383,7 +389,8 @@ Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
 /// `spills`, scratch is written out too.
 double TileCounter::getResultTraffic(const Node &node, size_t depth,
                                      bool spills) const {
-  double once = measure(node, node.result, std::min(depth, taskDepth)).totalBytes;
+  double once =
+      measure(node, node.result, std::min(depth, taskDepth)).totalBytes;
   double again = measure(node, node.result, depth).totalBytes - once;
   return 2 * again + (!node.user || (spills && node.isStored) ? once : 0);
 }
@@ -411,7 +418,9 @@ std::vector<TileTraffic::Buffer> TileCounter::getBuffers() const {
     double traffic = getResultTraffic(node, node.tileDepth, /*spills=*/false);
     if (node.isStored || traffic > 0)
       add(node.user ? "scratch" : "output",
-          measure(node, node.result, node.user && node.isStored ? taskDepth : node.tileDepth), traffic);
+          measure(node, node.result,
+                  node.user && node.isStored ? taskDepth : node.tileDepth),
+          traffic);
   }
   return buffers;
 }
@@ -422,8 +431,9 @@ double TileCounter::getKernelBytes(size_t depth) const {
   for (const Node &node : nodes) {
     for (const Stream &stream : node.inputs)
       if (!stream.isScratch)
-        bytes[stream.value] = std::max(bytes.lookup(stream.value),
-                                       measure(node, stream, depth).bufferBytes);
+        bytes[stream.value] =
+            std::max(bytes.lookup(stream.value),
+                     measure(node, stream, depth).bufferBytes);
     // Each task uses the same scratch memory again.
     if (node.isStored)
       bytes[node.result.value] =

@@ -104,12 +104,12 @@ static Work countNest(nn::LoopNestOpInterface op, const Sizes &sizes) {
   nn::LoopNest nest = op.getLoopNest();
   double trips = getVolume(sizes.getTrips(nest));
   int64_t scalars = llvm::count_if(block, isArithmetic) + nest.hasReduction();
-  bool sumsProducts =
-      nest.hasReduction() && nest.combiner == nn::Combiner::Sum &&
-      llvm::any_of(block, [](Operation &scalar) {
-        return isa<arith::MulFOp, arith::MulIOp>(scalar) &&
-               isArithmetic(scalar);
-      });
+  bool sumsProducts = nest.hasReduction() &&
+                      nest.combiner == nn::Combiner::Sum &&
+                      llvm::any_of(block, [](Operation &scalar) {
+                        return isa<arith::MulFOp, arith::MulIOp>(scalar) &&
+                               isArithmetic(scalar);
+                      });
   return {trips * static_cast<double>(scalars), sumsProducts ? trips : 0};
 }
 

@@ -30,18 +30,30 @@ static FailureOr<Sizes> getDecodeSizes(Session &session, func::FuncOp model,
   return decode;
 }
 
+/// Decoding has a plan of its own, which comes second.
+static func::FuncOp getPlan(Session &session, size_t run) {
+  auto models = llvm::to_vector(session.module->getOps<func::FuncOp>());
+  return run == 0 ? models.front() : models.back();
+}
+
 static LogicalResult addKernels(Session &session, ArrayRef<Sizes> sizes,
                                 const AnalysisOptions &request,
                                 Analysis &result) {
-  FailureOr<cpu::WeightLayout> weights = planForCpu(session);
+  OwningOpRef<ModuleOp> original = session.module->clone();
+  if (failed(planForCpu(session, /*isDirect=*/true)))
+    return failure();
+  for (auto [index, run] : llvm::enumerate(result.runs))
+    run.fused = analysis::countKernels(getPlan(session, index), sizes[index]);
+
+  session.module = std::move(original);
+  FailureOr<cpu::WeightLayout> weights =
+      planForCpu(session, /*isDirect=*/false);
   if (failed(weights))
     return failure();
   cpu::Machine machine = cantFail(cpu::Machine::get(session.options.cpu));
   result.caches = {machine.l1, machine.l2, machine.l3};
-  // Decoding has a plan of its own, which comes second.
-  auto models = llvm::to_vector(session.module->getOps<func::FuncOp>());
   for (auto [index, run] : llvm::enumerate(result.runs)) {
-    func::FuncOp model = index == 0 ? models.front() : models.back();
+    func::FuncOp model = getPlan(session, index);
     run.kernels = analysis::countKernels(model, sizes[index]);
     if (!request.countsTiles)
       continue;
@@ -51,7 +63,8 @@ static LogicalResult addKernels(Session &session, ArrayRef<Sizes> sizes,
   }
   if (!request.placesArena)
     return success();
-  FailureOr<std::vector<Manifest::Buffer>> arena = placeArena(session, *weights);
+  FailureOr<std::vector<Manifest::Buffer>> arena =
+      placeArena(session, *weights);
   if (succeeded(arena))
     result.arena = std::move(*arena);
   return arena;

@@ -34,6 +34,8 @@ struct Accuracy {
   bool measures = false;
   /// The paths of the layers that have failed.
   SmallVector<std::string> inaccurate;
+  /// Whether to leave every product as its loops say.
+  bool isDirect = false;
 };
 } // namespace
 
@@ -41,13 +43,15 @@ static Phase getLayoutPhase(const Options &options, const Accuracy &accuracy) {
   return {
       Stage::Layout, [&](OpPassManager &passes) {
         using Function = func::FuncOp;
-        if (options.optimize) {
+        if (options.optimize && !accuracy.isDirect) {
           passes.addNestedPass<Function>(cpu::createPlanAlgorithmsPass(
               {options.cpu, accuracy.inaccurate}));
           if (accuracy.measures)
             passes.addPass(kernel::createProbeWinogradPass());
           passes.addNestedPass<Function>(kernel::createExpandWinogradPass());
           passes.addNestedPass<Function>(kernel::createPairProductsPass());
+        }
+        if (options.optimize) {
           passes.addNestedPass<Function>(
               cpu::createGroupProductsPass({options.cpu}));
           passes.addNestedPass<Function>(
@@ -339,8 +343,9 @@ LogicalResult pantile::emitForCpu(Session &session, Stage stage,
   return code;
 }
 
-FailureOr<cpu::WeightLayout> pantile::planForCpu(Session &session) {
-  if (failed(layOut(session, Stage::Layout)))
+FailureOr<cpu::WeightLayout> pantile::planForCpu(Session &session,
+                                                 bool isDirect) {
+  if (failed(layOut(session, Stage::Layout, {.isDirect = isDirect})))
     return failure();
   OwningOpRef<ModuleOp> prepare = session.takePrepare();
   if (failed(lowerKernels(session, *session.module, session.options.cpu,

@@ -19,10 +19,12 @@ mlir::LogicalResult compileForCpu(Session &session, llvm::StringRef directory);
 mlir::FailureOr<std::unique_ptr<Model>> loadForCpu(Session &session,
                                                    int threads);
 
-/// Takes a model that has just been imported to its kernels and tiles.
-mlir::FailureOr<cpu::WeightLayout> planForCpu(Session &session);
+/// Takes a model that has just been imported to its kernels and tiles. With
+/// `isDirect`, no algorithm trades multiplications for other work.
+mlir::FailureOr<cpu::WeightLayout> planForCpu(Session &session, bool isDirect);
 /// Goes on from there, as far as it takes to know the arena.
-mlir::FailureOr<std::vector<Manifest::Buffer>> placeArena(Session &session, const cpu::WeightLayout &weights);
+mlir::FailureOr<std::vector<Manifest::Buffer>>
+placeArena(Session &session, const cpu::WeightLayout &weights);
 
 /// Compiles `prepare` for the host and runs it on the session's weights.
 /// Returns the bytes of all its results, placed as `layout` says.

@@ -12,6 +12,7 @@
 #include "pantile/Target/HLS/Costs.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Threading.h"
+#include <sys/mman.h>
 
 using namespace llvm;
 using namespace pantile;
@@ -30,15 +31,18 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
   int64_t cores = hardware_concurrency(threads).compute_thread_count();
   // A machine with more cores also has more cache.
   int64_t bytes = std::clamp<int64_t>(cores << 24, 4 * machine->l3, 1 << 30);
-  Options options{.weights = kRandomWeights.str(),
-                  .cpu = given.cpu};
+  Options options{.weights = kRandomWeights.str(), .cpu = given.cpu};
   Session session(options);
   SourceMgr sources;
-  sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(formatv(kProbe, 768 * cores, bytes >> 16).str(), "probe"), SMLoc());
+  sources.AddNewSourceBuffer(
+      MemoryBuffer::getMemBufferCopy(
+          formatv(kProbe, 768 * cores, bytes >> 16).str(), "probe"),
+      SMLoc());
   session.module = importLanguage(sources, &session.context, {});
-  session.signature = nn::Signature::get(*session.module->getOps<mlir::func::FuncOp>().begin());
+  session.signature =
+      nn::Signature::get(*session.module->getOps<mlir::func::FuncOp>().begin());
   mlir::FailureOr<std::unique_ptr<Model>> loaded = loadForCpu(session, threads);
-if (failed(loaded))
+  if (failed(loaded))
     return session.finish(failure());
   auto &model = static_cast<CpuModel &>(**loaded);
   const Manifest &manifest = model.getManifest();
@@ -50,9 +54,14 @@ if (failed(loaded))
     Expected<Tensor> tensor = Tensor::allocate(port.type, port.maxShape);
     if (!tensor)
       return tensor.takeError();
+    MutableArrayRef<char> data = tensor->getMutableBytes();
+    // Huge pages are quicker to fill, and keep the TLB out of the measurement.
+    size_t skipped = std::min<size_t>(
+        offsetToAlignedAddr(data.data(), Align(4096)), data.size());
+    madvise(data.data() + skipped, data.size() - skipped, MADV_HUGEPAGE);
     // Pages that were never written are all one page, which stays in cache.
-    fill(tensor->getMutableBytes(), 0x3c);
-    buffers.push_back(tensor->getMutableBytes().data());
+    fill(data, 0x3c);
+    buffers.push_back(data.data());
     tensors.push_back(*tensor);
   }
 
@@ -85,9 +94,9 @@ static Roofline getA100(Precision precision) {
 /// Every DSP multiplies in every cycle, and the fabric adds.
 static Roofline getFpga(const hls::Device &device, const Options &options) {
   bool isFloat = options.precision <= Precision::BF16;
-  hls::Core multiplier = hls::getCore(isFloat ? hls::CoreKind::Multiplier
-                                              : hls::CoreKind::IntegerMultiplier,
-                                      options.clockNanoseconds);
+  hls::Core multiplier = hls::getCore(
+      isFloat ? hls::CoreKind::Multiplier : hls::CoreKind::IntegerMultiplier,
+      options.clockNanoseconds);
   int64_t multipliers = std::max<int64_t>(
       options.dsp.value_or(device.resources.dsp) / multiplier.resources.dsp, 1);
   return {device.name,

@@ -103,11 +103,18 @@ static json::Value toJSON(const Manifest::Step &step) {
   return json::Object{
       {"kernel", step.kernel},
       {"layers", json::Array(map_range(step.layers, json::fixUTF8))},
- {"flops", step.flops}, {"bytes", step.bytes}, {"schedule", step.schedule}, {"after", step.after}};
+      {"flops", step.flops},
+      {"bytes", step.bytes},
+      {"schedule", step.schedule},
+      {"after", step.after}};
 }
 
 static json::Value toJSON(const Manifest::Buffer &buffer) {
-  return json::Object{{"layer", json::fixUTF8(buffer.layer)}, {"offset", buffer.offset}, {"bytes", buffer.bytes}, {"first", buffer.first}, {"last", buffer.last}};
+  return json::Object{{"layer", json::fixUTF8(buffer.layer)},
+                      {"offset", buffer.offset},
+                      {"bytes", buffer.bytes},
+                      {"first", buffer.first},
+                      {"last", buffer.last}};
 }
 
 static bool fromJSON(const json::Value &value, Manifest::DynamicSize &size,
@@ -140,12 +147,20 @@ static bool fromJSON(const json::Value &value, Manifest::Step &step,
                      json::Path path) {
   json::ObjectMapper object(value, path);
   return object && object.map("kernel", step.kernel) &&
-         object.map("layers", step.layers) && object.mapOptional("flops", step.flops) && object.mapOptional("bytes", step.bytes) && object.mapOptional("schedule", step.schedule) && object.mapOptional("after", step.after);
+         object.map("layers", step.layers) &&
+         object.mapOptional("flops", step.flops) &&
+         object.mapOptional("bytes", step.bytes) &&
+         object.mapOptional("schedule", step.schedule) &&
+         object.mapOptional("after", step.after);
 }
 
-static bool fromJSON(const json::Value &value, Manifest::Buffer &buffer, json::Path path) {
+static bool fromJSON(const json::Value &value, Manifest::Buffer &buffer,
+                     json::Path path) {
   json::ObjectMapper object(value, path);
-  return object && object.map("layer", buffer.layer) && object.map("offset", buffer.offset) && object.map("bytes", buffer.bytes) && object.map("first", buffer.first) && object.map("last", buffer.last);
+  return object && object.map("layer", buffer.layer) &&
+         object.map("offset", buffer.offset) &&
+         object.map("bytes", buffer.bytes) &&
+         object.map("first", buffer.first) && object.map("last", buffer.last);
 }
 // NOLINTEND(readability-identifier-naming,misc-use-internal-linkage)
 } // namespace pantile
@@ -166,7 +181,9 @@ std::string Manifest::toJson() const {
           {"weights_bytes", weightBytes},
           {"external_weights", hasExternalWeights},
           {"state", hasState},
-          {"steps", steps}, {"unit_steps", unitSteps}, {"arena", arena}}));
+          {"steps", steps},
+          {"unit_steps", unitSteps},
+          {"arena", arena}}));
 }
 
 Expected<Manifest> Manifest::read(StringRef directory) {
@@ -204,7 +221,9 @@ Expected<Manifest> Manifest::fromJson(StringRef text) {
       !object.map("weights_bytes", manifest.weightBytes) ||
       !object.map("external_weights", manifest.hasExternalWeights) ||
       !object.map("state", manifest.hasState) ||
-      !object.map("steps", manifest.steps) || !object.mapOptional("unit_steps", manifest.unitSteps) || !object.mapOptional("arena", manifest.arena))
+      !object.map("steps", manifest.steps) ||
+      !object.mapOptional("unit_steps", manifest.unitSteps) ||
+      !object.mapOptional("arena", manifest.arena))
     return root.getError();
   return manifest;
 }

@@ -33,15 +33,15 @@ Cell report::formatPercent(double fraction) {
 }
 
 Cell report::formatQuantity(double value, StringRef unit) {
-  static constexpr const char *kPrefixes[] = {"n", "u", "m", "",  "k",
+  static constexpr const char *kPrefixes[] = {"p", "n", "u", "m", "", "k",
                                               "M", "G", "T", "P", "E"};
   // What would round up to 1000 takes the next prefix.
   double power =
       value > 0
-          ? std::clamp(std::floor(std::log10(value / 0.99995) / 3), -3.0, 6.0)
+          ? std::clamp(std::floor(std::log10(value / 0.99995) / 3), -4.0, 6.0)
           : 0;
   return {formatv("{0} {1}{2}", format("%.4g", value / std::pow(1000, power)),
-                  kPrefixes[static_cast<int>(power) + 3], unit),
+                  kPrefixes[static_cast<int>(power) + 4], unit),
           value};
 }
 

@@ -1,5 +1,6 @@
 """Compiler settings and checks that several test files use."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -76,3 +77,8 @@ def snapshot(directory):
         path.relative_to(directory): path.read_bytes() if path.is_file() else None
         for path in directory.rglob("*")
     }
+
+
+def analyze(model, *options):
+    """Returns the JSON of `pantile analyze`, on a machine that needs no measuring."""
+    return json.loads(output_of(PANTILE, "analyze", model, "--machine", "a100", "--json", *options))

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Views.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -113,8 +113,9 @@ static Table getLayerTable(const Analysis &model, const Analysis::Run &run,
   table.footer.push_back(
       finish({"total", "", "", "", formatCount(model.parameters)}, run.layers));
   if (!run.kernels.empty())
-    table.footer.push_back(
-        finish({"after fusion", "", "", "", ""}, run.kernels));
+    append_values(table.footer,
+                  finish({"after fusion", "", "", "", ""}, run.fused),
+                  finish({"as compiled", "", "", "", ""}, run.kernels));
   return table;
 }
 
@@ -137,7 +138,8 @@ static Table getTileTable(const Analysis &model, const Analysis::Run &run,
   };
   for (const Row &row : run.kernels) {
     auto buffers = map_to_vector(row.tiles.buffers, [](const auto &buffer) {
-      return formatv("{0}[{1:$[, ]}]", buffer.role, iterator_range(buffer.shape))
+      return formatv("{0}[{1:$[, ]}]", buffer.role,
+                     iterator_range(buffer.shape))
           .str();
     });
     table.rows.push_back(start(listLayers(row.layers), row));
@@ -193,9 +195,10 @@ static json::Object describeTiles(ArrayRef<Row> rows, const Analysis &model,
   json::Object object = describe(sum, machines);
   json::Array caches;
   for (auto [capacity, bytes] : zip(model.caches, sum.levels))
-    caches.push_back(json::Object{{"capacity", capacity},
-                                  {"bytes", bytes},
-                                  {"intensity", getIntensity(sum.flops, bytes)}});
+    caches.push_back(
+        json::Object{{"capacity", capacity},
+                     {"bytes", bytes},
+                     {"intensity", getIntensity(sum.flops, bytes)}});
   object["buffer_bytes"] = sum.bufferBytes;
   object["caches"] = std::move(caches);
   return object;
@@ -250,7 +253,8 @@ static json::Object describeRun(const Analysis &model, const Analysis::Run &run,
   for (const Row &row : run.kernels)
     kernels.push_back(describeKernel(row, model, machines, isScheduled));
   object["kernels"] = std::move(kernels);
-  object["fused"] = describe(Sum(run.kernels, machines), machines);
+  object["fused"] = describe(Sum(run.fused, machines), machines);
+  object["compiled"] = describe(Sum(run.kernels, machines), machines);
   if (isScheduled)
     object["tiles"] = describeTiles(run.kernels, model, machines);
   return object;
@@ -317,12 +321,12 @@ static Page getPage(ArrayRef<Variant> variants, Machines machines,
         {"FLOPs per byte", formatFixed(sum.getIntensity())}};
     if (!run.kernels.empty())
       facts.emplace_back("traffic after fusion",
-                         formatQuantity(Sum(run.kernels, machines).bytes, "B"));
+                         formatQuantity(Sum(run.fused, machines).bytes, "B"));
     for (auto [machine, seconds] : zip(machines, sum.seconds))
       facts.emplace_back("least time on " + machine.name,
                          formatQuantity(seconds, "s"));
     page.addFacts(facts);
-    plot.series.push_back(getSeries(getTitle("layers", run), run.layers,
+    plot.series.push_back(getSeries(getTitle("Layers", run), run.layers,
                                     machines, /*ofTiles=*/false));
   }
   auto forEachPlan = [&](auto visit) {
@@ -346,9 +350,9 @@ static Page getPage(ArrayRef<Variant> variants, Machines machines,
   const Analysis::Run &run = model.runs.front();
   Graph graph;
   for (const Row &row : run.kernels.empty() ? run.layers : run.kernels)
-    graph.nodes.push_back(getNode(
-        row.layers, row.producers,
-        listTypes(row.outputs) + ", " + formatQuantity(row.flops, "FLOP").text));
+    graph.nodes.push_back(getNode(row.layers, row.producers,
+                                  listTypes(row.outputs) + ", " +
+                                      formatQuantity(row.flops, "FLOP").text));
   page.add("The graph, with a box around each fused group", graph);
   addArena(page, model.arena);
   return page;

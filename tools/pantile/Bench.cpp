@@ -57,11 +57,13 @@ static Samples measure(CpuModel &model, function_ref<void()> run,
   // A sample is long enough for the clock's own cost not to count.
   constexpr double kShortestSample = 50e-6;
   constexpr size_t kFewestSamples = 3;
-  std::vector<int64_t> nanoseconds(profiles ? model.getManifest().steps.size() : 0);
+  std::vector<int64_t> nanoseconds(profiles ? model.getManifest().steps.size()
+                                            : 0);
   Samples samples;
   samples.steps.resize(nanoseconds.size());
   Clock::time_point start = Clock::now();
-  for (int repeats = 1; samples.runs.size() < kFewestSamples || getSecondsSince(start) < seconds;) {
+  for (int repeats = 1; samples.runs.size() < kFewestSamples ||
+                        getSecondsSince(start) < seconds;) {
     Clock::time_point before = Clock::now();
     for (int repeat = 0; repeat < repeats; ++repeat)
       run();
@@ -78,7 +80,8 @@ static Samples measure(CpuModel &model, function_ref<void()> run,
       run();
     model.profile(nullptr);
     for (auto [step, time] : zip(samples.steps, nanoseconds))
-      step.push_back(static_cast<double>(std::exchange(time, 0)) / 1e9 / repeats);
+      step.push_back(static_cast<double>(std::exchange(time, 0)) / 1e9 /
+                     repeats);
   }
   return samples;
 }
@@ -91,26 +94,40 @@ static double getClockSeconds() {
   return getMedian(samples);
 }
 
-static Profile getProfile(Samples &samples, const Manifest &manifest, ArrayRef<int64_t> sizes) {
-  bool isUnit = manifest.unitSteps > 0 && all_of(sizes, [](int64_t size) { return size == 1; });
-  size_t end = manifest.steps.size(), split = end - std::min<size_t>(manifest.unitSteps, end);
+static Profile getProfile(Samples &samples, const Manifest &manifest,
+                          ArrayRef<int64_t> sizes) {
+  bool isUnit = manifest.unitSteps > 0 &&
+                all_of(sizes, [](int64_t size) { return size == 1; });
+  size_t end = manifest.steps.size(),
+         split = end - std::min<size_t>(manifest.unitSteps, end);
   Profile profile{.seconds = getMedian(samples.runs)};
-  profile.hasCounts = isUnit || equal(sizes, manifest.sizes, [](int64_t size, const Manifest::DynamicSize &declared) { return size == declared.max; });
+  profile.hasCounts =
+      isUnit || equal(sizes, manifest.sizes,
+                      [](int64_t size, const Manifest::DynamicSize &declared) {
+                        return size == declared.max;
+                      });
   double clock = getClockSeconds();
   for (size_t step = isUnit ? split : 0; step < (isUnit ? end : split); ++step)
-    profile.steps.emplace_back(step, std::max(getMedian(samples.steps[step]) - clock, 1e-9));
+    profile.steps.emplace_back(
+        step, std::max(getMedian(samples.steps[step]) - clock, 1e-9));
   return profile;
 }
 
-static Error writeFiles(const Profile &profile, const Manifest &manifest, ArrayRef<analysis::Roofline> machines, StringRef trace, StringRef html) {
+static Error writeFiles(const Profile &profile, const Manifest &manifest,
+                        ArrayRef<analysis::Roofline> machines, StringRef trace,
+                        StringRef html) {
   if (!trace.empty())
-    if (Error error = writeFileAtomically(trace, [&](raw_ostream &stream) { stream << getTrace(profile, manifest) << "\n"; }))
+    if (Error error = writeFileAtomically(trace, [&](raw_ostream &stream) {
+          stream << getTrace(profile, manifest) << "\n";
+        }))
       return error;
-  return html.empty() ? Error::success() : getPage(profile, manifest, machines).write(html);
+  return html.empty() ? Error::success()
+                      : getPage(profile, manifest, machines).write(html);
 }
 
 Error pantile::benchCommand(Options options, const RunOptions &run,
-                            const BenchOptions &bench, const ReportOptions &report) {
+                            const BenchOptions &bench,
+                            const ReportOptions &report) {
   if (options.weights.empty() && !sys::fs::is_directory(options.model))
     options.weights = kRandomWeights;
   Expected<std::unique_ptr<Model>> loaded = load(options, run.threads);
@@ -140,15 +157,19 @@ Error pantile::benchCommand(Options options, const RunOptions &run,
   };
   bool profiles = bench.profile || !bench.trace.empty() || !report.html.empty();
   measure(model, once, bench.seconds / 5, /*profiles=*/false);
-  Samples samples = measure(model, once, bench.seconds * (profiles ? 2 : 1), profiles);
-  double median = getMedian(samples.runs) * 1e3, least = samples.runs.front() * 1e3, most = samples.runs.back() * 1e3;
+  Samples samples =
+      measure(model, once, bench.seconds * (profiles ? 2 : 1), profiles);
+  double median = getMedian(samples.runs) * 1e3,
+         least = samples.runs.front() * 1e3, most = samples.runs.back() * 1e3;
   Profile profile;
   std::vector<analysis::Roofline> machines;
   if (profiles) {
     profile = getProfile(samples, manifest, sizes);
-    if (Error error = getMachines(options, report, run.threads).moveInto(machines))
+    if (Error error =
+            getMachines(options, report, run.threads).moveInto(machines))
       return error;
-    if (Error error = writeFiles(profile, manifest, machines, bench.trace, report.html))
+    if (Error error =
+            writeFiles(profile, manifest, machines, bench.trace, report.html))
       return error;
   }
 
@@ -167,9 +188,14 @@ Error pantile::benchCommand(Options options, const RunOptions &run,
   }
   if (bench.profile) {
     getTable(profile, manifest, machines.front()).print(outs());
-    outs() << (profile.hasCounts ? describeMachine(machines.front()) : "FLOPs and bytes are known only for sizes at their bounds; fix these sizes with --shape to see rates") << "\n";
+    outs() << (profile.hasCounts
+                   ? describeMachine(machines.front())
+                   : "FLOPs and bytes are known only for sizes at their "
+                     "bounds; fix these sizes with --shape to see rates")
+           << "\n";
   }
   outs() << manifest.name
-         << format(": median %.4g ms, from %.4g to %.4g in %zu samples\n", median, least, most, samples.runs.size());
+         << format(": median %.4g ms, from %.4g to %.4g in %zu samples\n",
+                   median, least, most, samples.runs.size());
   return Error::success();
 }

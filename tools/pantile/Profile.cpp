@@ -47,14 +47,14 @@ json::Array pantile::toJson(const Profile &profile, const Manifest &manifest,
 
 Table pantile::getTable(const Profile &profile, const Manifest &manifest,
                         const analysis::Roofline &machine) {
-  Table table{{"ms", "share"}};
+  Table table{{"time", "share"}};
   if (profile.hasCounts)
     append_values(table.headings, "GFLOP/s", "GB/s", "bound", "of roof");
   append_values(table.headings, "layers", "schedule");
   double total = getTotalSeconds(profile), flops = 0, bytes = 0, least = 0;
   auto getFigures = [&](double seconds, double flops, double bytes,
                         double least) {
-    std::vector<Cell> row = {formatFixed(seconds * 1e3, 4),
+    std::vector<Cell> row = {formatQuantity(seconds, "s"),
                              formatPercent(seconds / total)};
     if (profile.hasCounts)
       append_values(row, formatFixed(flops / seconds / 1e9, 1),
@@ -107,7 +107,8 @@ Page pantile::getPage(const Profile &profile, const Manifest &manifest,
       {{"median run", formatQuantity(profile.seconds, "s")},
        {"kernels together", formatQuantity(total, "s")},
        {"steps", formatCount(static_cast<double>(profile.steps.size()))},
-       {"weights", formatQuantity(static_cast<double>(manifest.weightBytes), "B")},
+       {"weights",
+        formatQuantity(static_cast<double>(manifest.weightBytes), "B")},
        {"CPU", manifest.cpu}});
   if (profile.hasCounts) {
     page.add("Roofline, as measured", plot);

@@ -23,8 +23,8 @@ pantile::getMachines(const Options &options, const ReportOptions &report,
   if (machines.empty() && names.empty())
     names = {options.device.empty() ? "host" : options.device};
   for (const std::string &name : names)
-    if (Error error =
-            getRoofline(name, options, threads).moveInto(machines.emplace_back()))
+    if (Error error = getRoofline(name, options, threads)
+                          .moveInto(machines.emplace_back()))
       return error;
   return machines;
 }

@@ -156,7 +156,12 @@ static void addReport(CLI::App &command, ReportOptions &report) {
                   "host, a100 or an FPGA, whose roofline to show")
       ->delimiter(',')
       ->allow_extra_args(false);
-  CLI::Validator isRate = CLI::Range(1e-6, 1e12);
+  // `CLI::Range` would let NaN through.
+  auto isRate = [](const std::string &text) {
+    double rate = std::strtod(text.c_str(), nullptr);
+    return rate >= 1e-6 && rate <= 1e12 ? ""
+                                        : "expected a rate from 1e-6 to 1e12";
+  };
   CLI::Option *peak = command
                           .add_option("--peak", report.gigaflops,
                                       "The GFLOP/s of a machine of your own")

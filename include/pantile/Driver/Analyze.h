@@ -28,8 +28,11 @@ struct Analysis {
     std::string phase;
     /// The dynamic sizes, and for a model with a cache its `context`.
     std::vector<std::pair<std::string, int64_t>> sizes;
-    /// There are kernels only for the CPU target.
-    std::vector<analysis::Row> layers, kernels;
+    std::vector<analysis::Row> layers;
+    /// Only for the CPU target: the kernels that it compiles, and those that
+    /// fusion alone would give. Winograd's algorithms, which the first may use,
+    /// save multiplications and add traffic.
+    std::vector<analysis::Row> kernels, fused;
   };
 
   std::string name;

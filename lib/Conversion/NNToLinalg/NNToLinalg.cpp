@@ -115,14 +115,14 @@ void ModelConverter::callKernel(ArrayRef<Operation *> ops) {
 void ModelConverter::convert() {
   createSignature();
   auto kernels = getKernels(model);
-for (Operation &op : model.front()) {
+  for (Operation &op : model.front()) {
     if (auto check = dyn_cast<nn::CheckOp>(op))
       kernel::CheckOp::create(builder, op.getLoc(),
                               getBuffer(check.getCondition()));
     if (auto *found = kernels.find(&op); found != kernels.end())
- callKernel(found->second);
-}
-func::ReturnOp::create(builder, model.getLoc());
+      callKernel(found->second);
+  }
+  func::ReturnOp::create(builder, model.getLoc());
   model.erase();
 }
 

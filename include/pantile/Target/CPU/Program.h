@@ -36,7 +36,8 @@ struct Program {
     int64_t firstBinding;
     /// The paths of the layers that it computes, the main one first.
     llvm::SmallVector<std::string> layers;
-    /// Left for the caller, as only the graph can tell. Its producers are steps.
+    /// Left for the caller, as only the graph can tell. Its producers are
+    /// steps.
     analysis::Row counts;
   };
   /// A tensor in the arena, with the first and the last step that use it.

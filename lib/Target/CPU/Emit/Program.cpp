@@ -127,8 +127,11 @@ static std::vector<Program::Buffer> listArena(func::FuncOp model) {
   int64_t step = 0;
   for (Operation &op : model.front()) {
     if (auto view = dyn_cast<memref::ViewOp>(op))
-      buffers[view] = {nn::getPath(view).str(), *getConstantIntValue(view.getByteShift()),
-                       view.getType().getNumElements() * nn::getElementBytes(view.getType().getElementType()), step, step};
+      buffers[view] = {nn::getPath(view).str(),
+                       *getConstantIntValue(view.getByteShift()),
+                       view.getType().getNumElements() *
+                           nn::getElementBytes(view.getType().getElementType()),
+                       step, step};
     if (!isa<func::CallOp, kernel::CheckOp>(op))
       continue;
     for (Value buffer : op.getOperands())
