@@ -90,7 +90,8 @@ private:
 
 static bool isArithmetic(Operation &op) {
   return op.getNumOperands() > 0 &&
-         !isa<CastOpInterface, arith::SelectOp>(op) &&
+         !isa<CastOpInterface, arith::SelectOp, arith::ShLIOp, arith::ShRSIOp,
+              arith::ShRUIOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op) &&
          llvm::none_of(op.getOperandTypes(), llvm::IsaPred<IndexType>);
 }
 

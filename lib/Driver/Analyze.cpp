@@ -5,9 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "pantile/Driver/Analyze.h"
+#include "Calibration.h"
 #include "CpuFlow.h"
 #include "pantile/Analysis/Counts.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
+#include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Machine.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -28,6 +31,66 @@ static FailureOr<Sizes> getDecodeSizes(Session &session, func::FuncOp model,
     decode.set(length, context.value_or(std::min(prefill.get(grown), room)));
   }
   return decode;
+}
+
+/// A copy of the model at the precision asked for, with nothing simplified.
+/// Null if all of it stays in f32.
+static FailureOr<OwningOpRef<ModuleOp>> narrow(Session &session) {
+  const Options &options = session.options;
+  auto isPrecision = [](nn::DirectiveOp op) {
+    return op.getKind() == "precision";
+  };
+  if (options.precision == Precision::F32 &&
+      llvm::none_of(session.module->getOps<nn::DirectiveOp>(), isPrecision))
+    return OwningOpRef<ModuleOp>();
+  OwningOpRef<ModuleOp> copy = session.module->clone();
+  for (auto directive :
+       llvm::make_early_inc_range(copy->getOps<nn::DirectiveOp>()))
+    if (!isPrecision(directive))
+      directive.erase();
+  auto addPasses = [&](OpPassManager &passes) {
+    passes.addNestedPass<func::FuncOp>(
+        nn::createDecomposePass({.keepAttention = true}));
+    passes.addPass(kernel::createApplyDirectivesPass(
+        {.target = options.target == Target::CPU ? "cpu" : "hls"}));
+    if (session.assumesRanges)
+      passes.addPass(createCalibratePass(session));
+    passes.addNestedPass<func::FuncOp>(
+        nn::createQuantizePass({getName(options.precision).str()}));
+  };
+  if (failed(session.run(*copy, {Stage::NN, addPasses})))
+    return failure();
+  return copy;
+}
+
+/// Precision changes what a layer moves. Its arithmetic stays the model's own,
+/// without the rounding and scaling.
+static std::vector<analysis::Row>
+countLayers(func::FuncOp model, ModuleOp narrowed, const Sizes &sizes) {
+  std::vector<analysis::Row> written = analysis::countLayers(model, sizes);
+  if (!narrowed)
+    return written;
+  // A scale that joins the next layer's leaves its own with nothing to move.
+  llvm::StringMap<analysis::Row *> byName;
+  for (analysis::Row &row : written) {
+    row.bytes = 0;
+    byName[row.name] = &row;
+  }
+  std::vector<analysis::Row> rows;
+  for (const analysis::Row &row :
+       analysis::countLayers(*narrowed.getOps<func::FuncOp>().begin(), sizes)) {
+    // An input that is rounded gets a row of its own.
+    analysis::Row *own = byName.lookup(row.name);
+    if (!own)
+      own = &rows.emplace_back(analysis::Row{row.name, row.op, row.layers});
+    std::tie(own->inputs, own->outputs, own->bytes) =
+        std::tie(row.inputs, row.outputs, row.bytes);
+  }
+  for (analysis::Row &row : written)
+    for (int64_t &producer : row.producers)
+      producer += std::ssize(rows);
+  llvm::append_range(rows, written);
+  return rows;
 }
 
 /// Decoding has a plan of its own, which comes second.
@@ -85,6 +148,12 @@ static LogicalResult analyze(Session &session, const AnalysisOptions &request,
         "--context applies only to a model with a state that grows"));
   }
 
+  // Without ranges, int8 would leave convolutions as they are.
+  session.assumesRanges |= !model.getOps<nn::ConvOp>().empty() ||
+                           !model.getOps<nn::ConvTransposeOp>().empty();
+  FailureOr<OwningOpRef<ModuleOp>> narrowed = narrow(session);
+  if (failed(narrowed))
+    return failure();
   result.name = signature.name;
   result.parameters = analysis::countParameters(model);
   for (auto [index, each] : llvm::enumerate(sizes)) {
@@ -96,7 +165,7 @@ static LogicalResult analyze(Session &session, const AnalysisOptions &request,
       run.sizes.emplace_back("context",
                              each.get(nn::Size(signature.lengths[0].first)));
     }
-    run.layers = analysis::countLayers(model, each);
+    run.layers = countLayers(model, narrowed->get(), each);
   }
   return session.options.target == Target::CPU
              ? addKernels(session, sizes, request, result)
@@ -120,9 +189,11 @@ static void keepPromptsDynamic(Options &options) {
 
 llvm::Expected<Analysis> pantile::analyze(Options options,
                                           const AnalysisOptions &request) {
+  bool isCalibrated = !std::exchange(options.calibration, {}).files.empty();
   if (!options.shapes.empty())
     keepPromptsDynamic(options);
   Session session(options);
+  session.assumesRanges = isCalibrated;
   Analysis result;
   if (failed(session.import()) || failed(::analyze(session, request, result)))
     return session.finish(failure());

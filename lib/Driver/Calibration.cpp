@@ -220,6 +220,12 @@ static LogicalResult reportErrors(Session &session, func::FuncOp model,
 
 static LogicalResult calibrate(Session &session, func::FuncOp model) {
   const Options &options = session.options;
+  if (session.assumesRanges) {
+    for (Value value : nn::findCalibratedValues(
+             model, nn::findNarrowProducts(model, options.precision)))
+      nn::setRange(value, {0, 1});
+    return success();
+  }
   llvm::Expected<Samples> samples =
       Samples::open(Manifest::get(session.signature), options.calibration);
   if (!samples)

@@ -24,6 +24,12 @@ model probe(x: f32[{0}, 512], memory: f32[{1}, 16384]) -> (y, total) {{
   (x |> arithmetic: linear(512, bias=false)), (memory |> reading: sum(axes=1))
 })";
 
+/// Weights of four bits are widened to f32 before they are multiplied.
+static Precision getArithmetic(const Options &options) {
+  return options.precision == Precision::Int4 ? Precision::F32
+                                              : options.precision;
+}
+
 static Expected<Roofline> measureHost(const Options &given, int threads) {
   Expected<cpu::Machine> machine = cpu::Machine::get(given.cpu);
   if (!machine)
@@ -31,8 +37,11 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
   int64_t cores = hardware_concurrency(threads).compute_thread_count();
   // A machine with more cores also has more cache.
   int64_t bytes = std::clamp<int64_t>(cores << 24, 4 * machine->l3, 1 << 30);
-  Options options{.weights = kRandomWeights.str(), .cpu = given.cpu};
+  Options options{.weights = kRandomWeights.str(),
+                  .precision = getArithmetic(given),
+                  .cpu = given.cpu};
   Session session(options);
+  session.assumesRanges = true;
   SourceMgr sources;
   sources.AddNewSourceBuffer(
       MemoryBuffer::getMemBufferCopy(
@@ -93,7 +102,7 @@ static Roofline getA100(Precision precision) {
 
 /// Every DSP multiplies in every cycle, and the fabric adds.
 static Roofline getFpga(const hls::Device &device, const Options &options) {
-  bool isFloat = options.precision <= Precision::BF16;
+  bool isFloat = getArithmetic(options) != Precision::Int8;
   hls::Core multiplier = hls::getCore(
       isFloat ? hls::CoreKind::Multiplier : hls::CoreKind::IntegerMultiplier,
       options.clockNanoseconds);
@@ -109,7 +118,7 @@ Expected<Roofline> pantile::getRoofline(StringRef name, const Options &options,
   if (name.equals_insensitive("host"))
     return measureHost(options, threads);
   if (name.equals_insensitive("a100"))
-    return getA100(options.precision);
+    return getA100(getArithmetic(options));
   Expected<hls::Device> device = hls::Device::get(name);
   if (device)
     return getFpga(*device, options);

@@ -185,7 +185,7 @@ Phase Session::getGraphPhase() {
             model.addPass(nn::createHoistSlicesPass());
             model.addPass(nn::createFoldScalesPass());
             model.addPass(nn::createSimplifyPass());
-            if (!options.calibration.files.empty())
+            if (assumesRanges || !options.calibration.files.empty())
               passes.addPass(createCalibratePass(*this));
             passes.addNestedPass<func::FuncOp>(
                 nn::createQuantizePass({getName(options.precision).str()}));

@@ -52,6 +52,9 @@ public:
   /// A tensor of the right type for each parameter.
   NamedTensors weights;
   bool hasWeights = false;
+  /// Whether calibration makes its ranges up. The plan is then that of a
+  /// calibrated model, and its results mean nothing.
+  bool assumesRanges = false;
   /// Whether the module has been through the graph phase, in another session.
   bool isSimplified = false;
   /// Whether the error of a reduced precision has been reported.

@@ -140,6 +140,35 @@ def test_fusion_leaves_the_traffic_at_the_edges(analyze_text):
     assert [kernel["layers"] for kernel in report["kernels"]] == [["relu", "exp", "sqrt"]]
 
 
+@pytest.mark.parametrize(("precision", "bits"), [("bf16", 16), ("int8", 8), ("int4", 4.5)])
+def test_precision_narrows_the_weights_that_decoding_reads(precision, bits):
+    """A group of 32 weights in int4 shares a scale of 16 bits."""
+    wide = analyze(LAYER, "--shape", "x=1x768")
+    narrow = analyze(LAYER, "--shape", "x=1x768", "--precision", precision)
+    assert narrow["total"]["flops"] == wide["total"]["flops"]
+    for key in "total", "fused":
+        assert narrow[key]["bytes"] == pytest.approx(6_488_064 * bits / 8, rel=0.05)
+
+
+def test_int8_convolutions_need_no_calibration():
+    report = analyze(EXAMPLES / "resnet18.pnt", "--precision", "int8")
+    wide = analyze(EXAMPLES / "resnet18.pnt")
+    assert rows(report)["layer2.0.conv2"]["inputs"] == ["u8[1, 128, 28, 28]"]
+    assert report["total"]["flops"] == wide["total"]["flops"]
+    assert report["fused"]["bytes"] < 0.3 * wide["fused"]["bytes"]
+    assert report["machines"][0]["peak"] == 624e12
+
+
+def test_a_schedule_sets_one_layers_precision(tmp_path):
+    (tmp_path / "schedule.pnt").write_text('schedule cpu { "up": precision(bf16), tile(row=8) }')
+    wide, mixed = (
+        rows(analyze(LAYER)),
+        rows(analyze(LAYER, "--schedule", tmp_path / "schedule.pnt")),
+    )
+    assert wide["up"]["bytes"] - mixed["up"]["bytes"] == 2 * 768 * 3072
+    assert wide["down"] == mixed["down"]
+
+
 def test_onnx(tmp_path):
     x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, 64, 56, 56]) for n in "xy")
     weight = numpy_helper.from_array(np.ones((64, 64, 3, 3), np.float32), "w")

@@ -40,8 +40,8 @@ struct Work {
 };
 
 /// Arithmetic and comparisons of elements count, on integers too, and a
-/// function such as `exp` counts as one. Conversions, selections and the
-/// arithmetic of indices do not.
+/// function such as `exp` counts as one. Conversions, selections, operations on
+/// bits and the arithmetic of indices do not.
 Work countWork(mlir::Operation *op, const Sizes &sizes);
 
 void registerWorkModels(mlir::DialectRegistry &registry);
