@@ -5,6 +5,7 @@ target_include_directories(PantileOnnxSchema SYSTEM PUBLIC ${CMAKE_CURRENT_BINAR
 
 add_pantile_library(PantileOnnx
   Folder.cpp
+  Idioms.cpp
   Importer.cpp
   Interface.cpp
   Node.cpp

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Importer.h"
+#include "Idioms.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
 #include "pantile/Support/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -37,6 +38,10 @@ OnnxImport pantile::importOnnx(StringRef bytes, MLIRContext *context,
       result.module = std::move(module);
   }
   return result;
+}
+
+static std::string toUtf8(StringRef bytes) {
+  return llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
 }
 
 static StringRef getDomain(StringRef domain) {
@@ -80,8 +85,13 @@ Importer::Importer(std::shared_ptr<const proto::Model> model,
 
 Importer::~Importer() {
   builder.getContext()->getDiagEngine().eraseHandler(handler);
-  if (firstError)
-    error() << *firstError;
+  if (!firstError)
+    return;
+  // Names are any bytes, and a terminal would obey some of them.
+  std::replace_if(
+      firstError->begin(), firstError->end(),
+      [](unsigned char byte) { return byte < ' ' && byte != '\n'; }, '?');
+  error() << toUtf8(*firstError);
 }
 
 const proto::Function *Importer::findFunction(const proto::Node &node) const {
@@ -124,8 +134,7 @@ LogicalResult Importer::checkOperators() {
 
 static std::string makeUnique(llvm::StringMap<unsigned> &taken,
                               StringRef wanted) {
-  std::string name =
-      llvm::json::isUTF8(wanted) ? wanted.str() : llvm::json::fixUTF8(wanted);
+  std::string name = toUtf8(wanted);
   auto [entry, isNew] = taken.try_emplace(name, 0);
   unsigned &suffix = entry->second;
   while (!isNew)
@@ -141,6 +150,8 @@ Value Importer::importTensor(const Tensor &tensor, StringRef name) {
   if (tensor.getNumElements() <=
       (isFloat(tensor.getElementType()) ? 1 : kLongestList))
     return graph.constant(toAttribute(builder.getContext(), tensor));
+  if (Value mask = recognizeCausalMask(graph, tensor))
+    return mask;
   std::string key = makeUnique(keys, name);
   result.weights[key] = tensor;
   return graph.param(
@@ -315,6 +326,7 @@ Results Importer::callOperator(Node &node) {
 }
 
 Value Importer::finishResult(Node &node, Value value) {
+  value = recognizeLayer(node, value);
   if (node.firstFloat && !node.firstFloat.isF64() && getElement(value).isF32())
     value = node.graph.cast(value, node.firstFloat);
   // Passes recognise a scale or a fill only if it is a constant.

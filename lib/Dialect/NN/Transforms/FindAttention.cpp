@@ -182,6 +182,9 @@ struct Scores {
   MatmulOp product;
   Value mask;
   bool isMaskInverted = false;
+  /// Whether a finite number hides the later keys, which holds only as long as
+  /// no other mask can hide the earlier ones.
+  bool mustStayUnmasked = false;
   AttentionOptions options;
 };
 } // namespace
@@ -215,14 +218,24 @@ static std::optional<Scores> matchScores(Value value, Scores found,
                 (function == Function::Select && number))) {
       bool selects = function == Function::Select;
       Value mask = selects ? op.getInputs().front() : data[1 - side];
-      MaskReader::Halves causal =
-          !selects ? MaskReader::Halves{0, kHidden}
-                   : MaskReader::Halves{side == 0, side == 1};
+      std::optional<MaskReader::Halves> halves = reader.getHalves(mask);
+      bool isCausal = selects
+                          ? halves == MaskReader::Halves{side == 0, side == 1}
+                          : halves && halves->first == 0;
+      double fill = !isCausal ? 0 : selects ? *number : halves->second;
+      if (fill == std::numeric_limits<float>::lowest() && !found.mask &&
+          getElementTypeOrSelf(value).isF32() &&
+          (shape.back() - shape.end()[-2]).getMin() >= 0) {
+        Scores alone = next;
+        alone.options.causal = alone.mustStayUnmasked = true;
+        if (std::optional<Scores> scores =
+                matchScores(data[side], alone, depth - 1))
+          return scores;
+      }
       // A finite fill further out would show the keys that this hides.
-      if ((!selects || *number == kHidden) && found.options.fill == kHidden &&
-          reader.getHalves(mask) == causal) {
+      if (fill == kHidden && found.options.fill == kHidden) {
         next.options.causal = true;
-      } else if (!found.mask) {
+      } else if (!found.mask && !found.mustStayUnmasked) {
         next.mask = mask;
         next.isMaskInverted = selects && side == 1;
         next.options.fill = selects ? *number : kHidden;
@@ -238,9 +251,77 @@ static std::optional<Scores> matchScores(Value value, Scores found,
   return std::nullopt;
 }
 
+/// The operand of `select(x != x, 0, x)`, or else `value`.
+static Value skipGuard(Value value) {
+  auto select = value.getDefiningOp<MapOp>();
+  if (!select || select.getFunction() != Function::Select ||
+      !value.hasOneUse() || !isSplat(select.getInputs()[1], 0))
+    return value;
+  Value guarded = select.getInputs()[2];
+  auto isNaN = select.getInputs()[0].getDefiningOp<MapOp>();
+  bool matches = isNaN && isNaN.getFunction() == Function::Ne &&
+                 isNaN->hasOneUse() &&
+                 llvm::count(isNaN.getInputs(), guarded) == 2 &&
+                 guarded.getType() == value.getType();
+  return matches ? guarded : value;
+}
+
+/// Moves a constant factor of `value` into `scale`.
+static Value skipScale(Value value, double &scale) {
+  auto op = value.getDefiningOp<MapOp>();
+  if (!op || op.getFunction() != Function::Mul)
+    return value;
+  for (size_t side : {0, 1}) {
+    std::optional<double> number =
+        getNumber(getSplat(op.getInputs()[1 - side]));
+    if (number && std::isnormal(static_cast<float>(*number * scale)) &&
+        op.getInputs()[side].getType() == value.getType()) {
+      scale *= *number;
+      return op.getInputs()[side];
+    }
+  }
+  return value;
+}
+
+/// Swaps the last two dimensions, above a reshape of the others if there is
+/// one: PyTorch merges the batch with the heads to transpose its keys.
+static Value transposeMatrices(GraphBuilder &graph, Value value) {
+  Shape shape = getShape(value);
+  std::swap(shape.back(), shape.end()[-2]);
+  if (auto reshape = value.getDefiningOp<ReshapeOp>();
+      reshape && reshape.getInput().getDefiningOp<TransposeOp>() &&
+      skipViews(value) == reshape.getInput())
+    value = reshape.getInput();
+  auto order = llvm::to_vector(llvm::seq(std::ssize(getShape(value))));
+  std::swap(order.back(), order.end()[-2]);
+  return graph.reshape(graph.transpose(value, order), shape);
+}
+
+/// Undoes the repetition of each head for a group of queries' heads.
+static Value shareHeads(GraphBuilder &graph, Value keys, Value queries) {
+  auto merge = keys.getDefiningOp<ReshapeOp>();
+  auto repeat = merge ? merge.getInput().getDefiningOp<BroadcastOp>() : nullptr;
+  Shape shape = getShape(keys), own = getShape(queries);
+  if (!repeat || shape.size() < 3 || own.size() < 3 ||
+      own.end()[-3] != shape.end()[-3])
+    return keys;
+  Shape single = getShape(repeat.getInput());
+  if (single.size() != shape.size() + 1 || single.end()[-3] != 1)
+    return keys;
+  Shape repeated = single;
+  repeated.end()[-3] = getShape(repeat.getResult()).end()[-3];
+  single.erase(single.end() - 3);
+  Size heads = std::exchange(shape.end()[-3], single.end()[-3]);
+  if (repeated != getShape(repeat.getResult()) || shape != single ||
+      !(shape.end()[-3] == 1 || sharesHeads(heads, shape.end()[-3])))
+    return keys;
+  return graph.reshape(repeat.getInput(), single);
+}
+
 static void replaceByAttention(RewriterBase &rewriter, MatmulOp weighted) {
-  auto softmax = weighted.getLhs().getDefiningOp<SoftmaxOp>();
-  if (!softmax || !softmax->hasOneUse() ||
+  auto softmax = skipGuard(weighted.getLhs()).getDefiningOp<SoftmaxOp>();
+  bool isGuarded = softmax && softmax.getResult() != weighted.getLhs();
+  if (!softmax || !softmax.getResult().hasNUses(isGuarded ? 3 : 1) ||
       static_cast<int64_t>(softmax.getAxis()) !=
           softmax.getType().getRank() - 1)
     return;
@@ -250,16 +331,18 @@ static void replaceByAttention(RewriterBase &rewriter, MatmulOp weighted) {
     return;
   rewriter.setInsertionPoint(weighted);
   GraphBuilder graph(rewriter, softmax.getLoc());
-  auto order =
-      llvm::to_vector(llvm::seq(scores->product.getRhs().getType().getRank()));
-  std::swap(order.back(), order.end()[-2]);
   Value mask = scores->isMaskInverted ? graph.map(Function::Not, scores->mask)
                                       : scores->mask;
+  AttentionOptions &options = scores->options;
+  options.zeroEmptyRows = isGuarded;
+  Value queries = skipScale(scores->product.getLhs(), options.scale);
+  Value keys = transposeMatrices(
+      graph, skipScale(scores->product.getRhs(), options.scale));
+  keys = shareHeads(graph, keys, queries);
   rewriter.replaceOp(
-      weighted,
-      graph.attention(scores->product.getLhs(),
-                      graph.transpose(scores->product.getRhs(), order),
-                      weighted.getRhs(), mask, scores->options));
+      weighted, graph.attention(queries, keys,
+                                shareHeads(graph, weighted.getRhs(), queries),
+                                mask, options));
 }
 
 namespace {

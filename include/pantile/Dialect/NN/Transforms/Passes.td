@@ -21,7 +21,10 @@ def FindAttentionPass : Pass<"nn-find-attention", "::mlir::func::FuncOp"> {
     Finds `softmax(scores) @ v`, where the scores are a product that may be
     scaled by constants and then masked by `select` or by addition. A mask that
     hides, by minus infinity, exactly the keys after each query makes the op
-    causal. Any other stays a mask, and a wholly masked row still gives NaN.
+    causal, and so does one that uses the lowest f32 and is alone.
+    Any other stays a mask, and a wholly masked row still gives NaN, or
+    zeros if the model replaces the softmax's NaNs by them. Constant factors of
+    the queries and keys join the scale, and heads that are repeated are shared.
   }];
 }
 
