@@ -12,6 +12,10 @@ add_pantile_library(PantileDriver
   Registration.cpp
   Samples.cpp
   Session.cpp
+  Training/Checkpoint.cpp
+  Training/CompiledStep.cpp
+  Training/Samples.cpp
+  Training/Trainer.cpp
   Weights.cpp
   LINK PantileAnalysis PantileCPU PantileHLSTarget PantileOnnx
        PantileNNToLinalg PantileNNTransforms PantileReport)

@@ -116,7 +116,8 @@ LogicalResult Session::readLanguage() {
         "--constant and --state apply only to ONNX models"));
   if (failed(addSource(options.model)))
     return failure();
-  module = importLanguage(sources, &context, {.shapes = options.shapes});
+  module = importLanguage(sources, &context,
+                          {.shapes = options.shapes, .training = training});
   return success(static_cast<bool>(module));
 }
 
@@ -189,6 +190,9 @@ Phase Session::getGraphPhase() {
               passes.addPass(createCalibratePass(*this));
             passes.addNestedPass<func::FuncOp>(
                 nn::createQuantizePass({getName(options.precision).str()}));
+            if (training)
+              passes.addNestedPass<func::FuncOp>(
+                  kernel::createShortenLifetimesPass());
           }};
 }
 

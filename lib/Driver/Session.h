@@ -28,6 +28,7 @@ public:
   explicit Session(const Options &options);
 
   mlir::LogicalResult printSyntaxTree(llvm::raw_ostream &stream);
+  bool isOnnx() const;
   /// Reads the model and its schedules.
   mlir::LogicalResult import();
   /// Reads the checkpoint and checks it against the model, which no pass may
@@ -60,9 +61,13 @@ public:
   /// Whether the error of a reduced precision has been reported.
   bool hasReported = false;
 
+  /// Whether the model is imported and compiled for a step of training.
+  bool training = false;
+  /// Varies the values that parameters start from.
+  uint64_t seed = 0;
+
 private:
   mlir::FailureOr<unsigned> addSource(llvm::StringRef path);
-  bool isOnnx() const;
   mlir::LogicalResult readOnnx();
   mlir::LogicalResult readLanguage();
   /// Prints a diagnostic of an ONNX model, which has no lines to point at.

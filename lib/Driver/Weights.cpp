@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Session.h"
+#include "pantile/Dialect/NN/IR/StepNames.h"
 #include "pantile/Support/Text.h"
 #include "pantile/Tensor/Checkpoint.h"
 #include "pantile/Tensor/Random.h"
@@ -16,8 +17,8 @@ using namespace mlir;
 using namespace pantile;
 
 /// Seeded by the key, so a parameter keeps its values when others change.
-static void initialize(Tensor &tensor, nn::ParamOp param) {
-  uint64_t seed = llvm::xxh3_64bits(param.getKey());
+static void initialize(Tensor &tensor, nn::ParamOp param, uint64_t seed) {
+  seed ^= llvm::xxh3_64bits(param.getKey());
   nn::InitAttr init = param.getInitAttr();
   if (!init) {
     // Scaled as for a layer whose inputs run along the later dimensions.
@@ -95,7 +96,8 @@ LogicalResult Session::readWeights() {
   SmallVector<nn::ParamOp> params;
   llvm::StringSet<> keys;
   module->walk([&](nn::ParamOp param) {
-    if (keys.insert(param.getKey()).second)
+    if (param.getKey() != nn::kNoiseSeedKey &&
+        keys.insert(param.getKey()).second)
       params.push_back(param);
   });
   if (options.weights.empty() && !params.empty())
@@ -110,7 +112,7 @@ LogicalResult Session::readWeights() {
                            param.getType().getShape());
       if (!tensor)
         return report(tensor.takeError());
-      initialize(weights[param.getKey().str()] = *tensor, param);
+      initialize(weights[param.getKey().str()] = *tensor, param, seed);
     }
     return success();
   }

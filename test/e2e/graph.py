@@ -80,6 +80,12 @@ class Graph:
         sizes = [batch, *value.shape[1:]] if self.dynamic else value.shape
         return f"{TYPES[value.data.dtype]}[{', '.join(map(str, sizes))}]"
 
+    def spell_as_weight(self, value):
+        """Returns the statement that binds `value`, with a parameter in place of an input."""
+        if value.operands:
+            return f"{self.names[value]} = {self._spell(value)}"
+        return f"param {self.names[value]}: {self._spell_type(value)}"
+
     @property
     def text(self):
         first, *others = self.inputs

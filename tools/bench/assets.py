@@ -68,7 +68,7 @@ def write(assets: Assets) -> None:
     )
     if twin.export:
         shutil.copyfile(twin.export, assets.onnx)
-    elif assets.twin not in twins.DECODERS:
+    elif assets.twin not in (*twins.DECODERS, *twins.FAMILIES["learners"]):
         export(assets.onnx)
     if assets.twin in twins.WITH_ATTENTION:
         export(assets.attention_onnx, opset_version=23)

@@ -80,6 +80,22 @@ def format_footprints(results: Results) -> str:
     return format_table(headers, lines)
 
 
+def format_training(comparisons: Sequence[Comparison]) -> str:
+    lines = [
+        [
+            comparison.row.name,
+            comparison.threads,
+            name,
+            f"{timing.loaded.startup_seconds:.1f}",
+            f"{timing.loaded.peak_bytes / 1e6:.0f}",
+            f"{(timing.loaded.peak_bytes - timing.loaded.idle_bytes) / 1e6:.0f}",
+        ]
+        for comparison in comparisons
+        for name, timing in comparison.timings.items()
+    ]
+    return format_table(["model", "threads", "engine", "start-up s", "peak MB", "added MB"], lines)
+
+
 def find_groups(results: Results) -> list[str | None]:
     return list(dict.fromkeys(comparison.row.group for comparison in results.comparisons))
 
@@ -97,6 +113,8 @@ def to_markdown(results: Results) -> str:
     ]
     if results.footprints:
         parts += [format_footprints(results), "Start-up is loading the model and running it once."]
+    if training := [c for c in results.comparisons if c.row.trains]:
+        parts += [format_training(training), "Added memory is the peak less that before loading."]
     parts += [f"Failed: {failure}" for failure in results.failures]
     return "\n\n".join(parts)
 

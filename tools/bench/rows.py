@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.accuracy import TOLERANCE
 from bench.forms.gpt2 import count_decode_bytes
+from bench.lessons import LESSONS
 from bench.paths import EXAMPLES, PACKAGE
 from bench.twins import VISION_EXPORTS
 
@@ -67,6 +68,10 @@ class Row:
     tolerance: float = TOLERANCE
     # The rows of a group share a table and a geometric mean.
     group: str | None = "f32"
+
+    @property
+    def trains(self) -> bool:
+        return self.twin in LESSONS
 
 
 def example(name: str, peers: tuple[str, ...] = RUNTIMES) -> Row:
@@ -145,5 +150,9 @@ ROWS = (
             "built-in": Build(MODELS / "builtin_conv.pnt", ("--schedule", MODELS / "direct.pnt"))
         },
         group=None,
+    ),
+    *(
+        Row(name, name, Build(lesson.source), ("pytorch", "inductor"), group="training")
+        for name, lesson in LESSONS.items()
     ),
 )

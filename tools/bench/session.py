@@ -41,8 +41,8 @@ class Session:
     _workers: dict[tuple[str, int], Worker] = field(default_factory=dict)
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.close()
+        while self._workers:
+            self._workers.popitem()[1].close()
 
     def measure(self, row: Row) -> Iterator[Comparison]:
         assets = prepare(row.twin)
@@ -64,6 +64,10 @@ class Session:
         print(f"{what} failed: {error}", file=sys.stderr)
 
     def _compile(self, row: Row, assets: Assets, scratch: Path) -> dict[str, Path]:
+        if row.trains:
+            # The trainer compiles in its worker, and new workers make peak memory compare.
+            self.close()
+            return {SUBJECT: scratch}
         directories = {}
         for name, build in {SUBJECT: row.build, **row.rivals}.items():
             weights = ("--weights", assets.weights) if build.source else ()

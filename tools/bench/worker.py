@@ -7,6 +7,7 @@ import ctypes
 import math
 import multiprocessing
 import os
+import re
 import signal
 import statistics
 import time
@@ -15,6 +16,7 @@ import traceback
 from contextlib import ExitStack
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from bench.accuracy import relative_error
@@ -40,6 +42,15 @@ class Loaded:
     error: float
     # From the start of loading to the end of the first run.
     startup_seconds: float
+    # The most memory that the process has held by then, and what it held before loading.
+    peak_bytes: int
+    idle_bytes: int
+
+
+def read_memory(field: str) -> int:
+    match = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    assert match
+    return int(match[1]) * 1024
 
 
 def time_round(runner: Runner) -> float:
@@ -80,14 +91,16 @@ class Server:
         engine = import_engine(self.engine)
         if hasattr(engine, "prepare"):
             engine.prepare(job)
+        idle = read_memory("VmRSS")
         start = time.perf_counter()
         runners = iter(self.resources.enter_context(engine.load(job)))
         self.runner = next(runners)
         (self.runner.restart or self.runner.call)()
         startup = time.perf_counter() - start
+        peak = read_memory("VmHWM")
         if others := list(runners):
             self.runner = min(self.runner, *others, key=time_round)
-        return Loaded(engine.VERSION, measure_error(self.runner, job), startup)
+        return Loaded(engine.VERSION, measure_error(self.runner, job), startup, peak, idle)
 
     def time(self) -> float:
         assert self.runner

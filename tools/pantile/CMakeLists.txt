@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED CONFIG)
 
-add_executable(pantile Analyze.cpp Bench.cpp Inputs.cpp Profile.cpp Run.cpp Views.cpp pantile.cpp)
+add_executable(pantile Analyze.cpp Bench.cpp Inputs.cpp Profile.cpp Run.cpp Train.cpp Views.cpp pantile.cpp)
 target_compile_definitions(pantile PRIVATE PANTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pantile PRIVATE PantileDriver CLI11::CLI11)

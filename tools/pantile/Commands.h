@@ -8,6 +8,8 @@
 #define PANTILE_TOOLS_PANTILE_COMMANDS_H
 
 #include "pantile/Driver/Analyze.h"
+#include "pantile/Driver/Driver.h"
+#include "pantile/Driver/Trainer.h"
 
 namespace pantile {
 
@@ -54,6 +56,20 @@ llvm::Error benchCommand(Options options, const RunOptions &run,
 
 llvm::Error analyzeCommand(const Options &options, AnalysisOptions request,
                            const ReportOptions &report, int threads);
+
+struct TrainCommandOptions {
+  TrainOptions training;
+  std::string labels;
+  /// The file for the curves of loss and accuracy, or empty.
+  std::string html;
+  /// If set, the step is printed after this stage, and does not run.
+  std::optional<Stage> stage;
+  bool profile = false;
+};
+
+/// Of `run`, the output is unused.
+llvm::Error trainCommand(const Options &options, const RunOptions &run,
+                         TrainCommandOptions train);
 
 } // namespace pantile
 

@@ -21,6 +21,7 @@ struct CommandLine {
   AnalysisOptions analysis;
   ReportOptions report;
   std::vector<std::pair<std::string, std::string>> constants;
+  TrainCommandOptions train;
   std::string directory;
   Stage stage = Stage::AST;
 };
@@ -175,19 +176,9 @@ static void addReport(CLI::App &command, ReportOptions &report) {
   command.add_option("--html", report.html, "A page with charts to write");
 }
 
-static void describe(CLI::App &app, CommandLine &line) {
-  app.set_version_flag("--version", "pantile " PANTILE_VERSION);
-  app.require_subcommand(1);
-
-  CLI::App &compile =
-      addCommand(app, line, "compile", "Write a CPU library or an HLS project",
-                 "resnet50.pnt --weights model.safetensors -o out");
-  compile.add_option("-o,--output", line.directory, "The directory to write");
-  compile.add_option("--name", line.options.name,
-                     "The name of the files and symbols");
-  compile.add_flag("--external-weights", line.options.externalWeights,
-                   "Put the weights in a file of their own");
-  addChoice(compile, "--emit", line.stage,
+/// The command then needs either this option or its output.
+static void addEmit(CLI::App &command, Stage &stage) {
+  addChoice(command, "--emit", stage,
             {{"ast", Stage::AST},
              {"nn", Stage::NN},
              {"layout", Stage::Layout},
@@ -200,10 +191,99 @@ static void describe(CLI::App &app, CommandLine &line) {
              {"asm", Stage::Assembly},
              {"hls", Stage::HLS}},
             "Print the IR after this stage, and write nothing");
-  compile.callback([&] {
-    if (compile.count("--output") + compile.count("--emit") == 0)
+  command.callback([&] {
+    if (command.count("--output") + command.count("--emit") == 0)
       throw CLI::RequiredError("-o or --emit");
   });
+}
+
+static void describeTrain(CLI::App &app, CommandLine &line) {
+  CLI::App &train = addCommand(
+      app, line, "train", "Fit a model's weights to samples",
+      "lenet.pnt --input images.npy --labels labels.npy --loss cross-entropy "
+      "--optimizer adam --epochs 10 -o lenet.safetensors");
+  TrainOptions &training = line.train.training;
+  Objective &objective = training.objective;
+  train.add_option("--input", line.run.inputs.files,
+                   "[NAME=]FILE: a .npy file with a row for each sample");
+  train
+      .add_option("--labels", line.train.labels,
+                  "A .npy file with a row for each sample")
+      ->required();
+  addChoice(
+      train, "--loss", objective.loss,
+      {{"mse", Loss::SquaredError}, {"cross-entropy", Loss::CrossEntropy}},
+      "What to minimise")
+      ->required();
+  addChoice(train, "--optimizer", objective.optimizer,
+            {{"sgd", Optimizer::SGD}, {"adam", Optimizer::Adam}},
+            "How to update; by default sgd");
+  auto addAmount = [&](const char *flag, double &value, const char *help) {
+    train.add_option(flag, value, help)
+        ->check(CLI::Range(0.0, 1e30, "NONNEGATIVE"))
+        ->capture_default_str();
+  };
+  addAmount("--lr", training.rate, "The learning rate");
+  addAmount("--lr-decay", training.rateDecay,
+            "Multiplies the learning rate after each epoch");
+  addAmount("--momentum", objective.momentum, "The momentum of SGD");
+  addAmount("--weight-decay", objective.weightDecay,
+            "This times a weight is added to its gradient");
+  auto positive = CLI::Range(int64_t{1}, INT64_MAX, "POSITIVE");
+  train
+      .add_option("--batch", training.batch, "Samples for each step, or 'all'")
+      ->check(positive)
+      ->transform([](const std::string &text) {
+        return text == "all" ? std::to_string(INT64_MAX) : text;
+      })
+      ->capture_default_str();
+  train.add_option("--epochs", training.epochs, "Passes over the samples")
+      ->check(positive)
+      ->capture_default_str();
+  train
+      .add_option("--seed", training.seed,
+                  "Decides initial weights, order and dropout")
+      ->capture_default_str();
+  train.add_flag("!--no-shuffle", training.shuffle,
+                 "Take the samples in the order of their files");
+  train
+      .add_option("--validation", training.validation,
+                  "The share of the samples to hold out")
+      ->check(CLI::Range(0.0, 1.0));
+  train
+      .add_option("--freeze", objective.frozen,
+                  "A path, or a glob, whose weights do not change")
+      ->allow_extra_args(false);
+  train.add_flag("--resume", training.resume,
+                 "Go on from the checkpoint beside the output");
+  train.add_option("--html", line.train.html,
+                   "A file for the curves of loss and accuracy");
+  train.add_flag("--profile", line.train.profile,
+                 "Time each kernel of the step");
+  addEmit(train, line.stage);
+  train
+      .add_option("-o,--output", training.output,
+                  "The .safetensors file to write")
+      ->check([](llvm::StringRef file) {
+        return file.ends_with(".safetensors")
+                   ? ""
+                   : "the file must end in .safetensors";
+      });
+}
+
+static void describe(CLI::App &app, CommandLine &line) {
+  app.set_version_flag("--version", "pantile " PANTILE_VERSION);
+  app.require_subcommand(1);
+
+  CLI::App &compile =
+      addCommand(app, line, "compile", "Write a CPU library or an HLS project",
+                 "resnet50.pnt --weights model.safetensors -o out");
+  compile.add_option("-o,--output", line.directory, "The directory to write");
+  compile.add_option("--name", line.options.name,
+                     "The name of the files and symbols");
+  compile.add_flag("--external-weights", line.options.externalWeights,
+                   "Put the weights in a file of their own");
+  addEmit(compile, line.stage);
 
   CLI::App &run = addCommand(
       app, line, "run", "Run a model, or a directory that compile wrote",
@@ -242,6 +322,8 @@ static void describe(CLI::App &app, CommandLine &line) {
   addReport(analyze, line.report);
   // An FPGA that --machine names has a clock too.
   analyze.get_option("--clock")->remove_needs(analyze.get_option("--device"));
+
+  describeTrain(app, line);
 }
 
 /// Completes the calibration options with what the command shows of it.
@@ -275,6 +357,11 @@ static llvm::Error execute(const CLI::App &command, CommandLine &line) {
     return runCommand(line.options, line.run);
   if (command.get_name() == "bench")
     return benchCommand(line.options, line.run, line.bench, line.report);
+  if (command.get_name() == "train") {
+    if (command.count("--emit"))
+      line.train.stage = line.stage;
+    return trainCommand(line.options, line.run, line.train);
+  }
   if (command.get_name() == "analyze")
     return analyzeCommand(line.options, line.analysis, line.report,
                           line.run.threads);

@@ -7,7 +7,7 @@ find_package(nanobind REQUIRED CONFIG)
 
 set(package ${PROJECT_BINARY_DIR}/python/pantile)
 nanobind_add_module(PantilePython NOMINSIZE NB_SUPPRESS_WARNINGS
-  Arrays.cpp Executable.cpp Module.cpp)
+  Arrays.cpp Executable.cpp Module.cpp Training.cpp)
 set_target_properties(PantilePython PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH_USE_LINK_PATH ON)
 target_compile_definitions(PantilePython PRIVATE PANTILE_VERSION="${PROJECT_VERSION}")

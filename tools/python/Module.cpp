@@ -9,6 +9,7 @@
 
 #include "Executable.h"
 #include "Gil.h"
+#include "Training.h"
 #include "pantile/Driver/Driver.h"
 #include "pantile/Tensor/Safetensors.h"
 #include <nanobind/stl/pair.h>
@@ -174,6 +175,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("VERSION") = PANTILE_VERSION;
   bindOptions(module);
+  bindTraining(module);
 
   nb::class_<Executable>(module, "Executable")
       .def_prop_ro("manifest",

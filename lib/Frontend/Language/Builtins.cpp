@@ -115,6 +115,11 @@ static Object callRange(Emitter &emitter, Arguments args) {
   return emitter.graph().range(args[0].getSize(), args[1].getSize());
 }
 
+static Object callNoise(Emitter &emitter, Arguments args) {
+  nn::GraphBuilder graph = emitter.graph();
+  return nn::drawNoise(graph, args[0].getSizes());
+}
+
 static Object callReshape(Emitter &emitter, Arguments args) {
   return emitter.graph().reshape(args[0].getTensor(), args[1].getSizes());
 }
@@ -300,6 +305,7 @@ Object language::callBuiltin(Emitter &emitter, StringRef name,
       {"_axis", callAxis},
       {"tensor", callTensor},
       {"_range", callRange},
+      {"_noise", callNoise},
       {"reshape", callReshape},
       {"broadcast_to", callBroadcast},
       {"permute", callPermute},

@@ -10,6 +10,7 @@
 #include "Suggestion.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "pantile/Dialect/NN/IR/StepNames.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -235,7 +236,7 @@ LogicalResult Evaluator::evaluateModel(ModuleOp module) {
     results.values.push_back(update);
     results.attributes.push_back(builder.getDictionaryAttr(
         {getNameAttr(builder, buffer.getKey()),
-         builder.getNamedAttr(kBufferUpdateAttr, builder.getUnitAttr())}));
+         builder.getNamedAttr(nn::kBufferUpdateAttr, builder.getUnitAttr())}));
   }
 
   func::ReturnOp::create(builder, location, results.values);

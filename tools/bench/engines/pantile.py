@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bench.accuracy import Array
-from bench.engines import Job, Runner, decoding
+from bench.engines import Job, Runner, decoding, training
 from bench.library import Model
 from bench.paths import PANTILE
 
@@ -25,6 +25,9 @@ class Decoder:
 
 @contextmanager
 def load(job: Job) -> Iterator[list[Runner]]:
+    if job.row.trains:
+        yield training.load_pantile(job)
+        return
     with Model(job.directory, job.threads) as model:
         if job.row.text:
             yield [decoding.make_runner(Decoder(model), job)]

@@ -4,7 +4,7 @@ Transformers are those of the transformers library, with `scaled_dot_product_att
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from torch.fx.experimental.optimization import fuse
 
 from bench import twins
 from bench.accuracy import Array
-from bench.engines import Job, Runner, decoding
+from bench.engines import Job, Runner, decoding, training
 from bench.twins.twin import to_arrays
 
 VERSION = str(torch.__version__)
@@ -45,7 +45,10 @@ class Decoder:
 
 
 @contextmanager
-def load(job: Job) -> Iterator[list[Runner]]:
+def load(job: Job) -> Iterator[Iterable[Runner]]:
+    if job.row.trains:
+        yield training.load_pytorch(job, compiled=False)
+        return
     torch.set_num_threads(job.threads)
     twin = twins.build(job.assets.twin)
     module = twin.module

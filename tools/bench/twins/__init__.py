@@ -8,6 +8,8 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bench.lessons import LESSONS
+
 if TYPE_CHECKING:
     from bench.twins.twin import Twin
 
@@ -32,6 +34,7 @@ FAMILIES = {
     "generators": ("dcgan", "style_transfer"),
     "sequences": ("attention", "streaming_gru"),
     "published": ("gpt2", "smollm2", "bert", "bert_encoder", "vit"),
+    "learners": tuple(LESSONS),
     "exported": (*VISION_EXPORTS, "minilm"),
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
@@ -50,4 +53,6 @@ def build(name: str) -> "Twin":
 def fingerprint(name: str) -> str:
     """Returns a hash of the code that defines a twin."""
     sources = (Path(__file__).with_name(f"{module}.py") for module in ("twin", FAMILY_OF[name]))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    code = b"".join(path.read_bytes() for path in sources)
+    lesson = repr(LESSONS[name]).encode() if name in LESSONS else b""
+    return hashlib.sha256(code + lesson).hexdigest()[:12]

@@ -9,6 +9,17 @@ from pantile.api import compile, load
 from pantile.errors import CompileError, Error, InputError
 from pantile.model import Model
 from pantile.ports import Port
+from pantile.training import Epoch, Trainer
 
-__all__ = ["CompileError", "Error", "InputError", "Model", "Port", "compile", "load"]
+__all__ = [
+    "CompileError",
+    "Epoch",
+    "Error",
+    "InputError",
+    "Model",
+    "Port",
+    "Trainer",
+    "compile",
+    "load",
+]
 __version__ = _core.VERSION

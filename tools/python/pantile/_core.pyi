@@ -55,6 +55,39 @@ class Dispatcher:
     ) -> list[NDArray[Any]]:
         """Returns the named outputs, or with None all, as ONNX Runtime's session does."""
 
+class TrainOptions:
+    rate: float
+    rate_decay: float
+    batch: int
+    epochs: int
+    seed: int
+    shuffle: bool
+    validation: float
+    output: str
+    resume: bool
+    threads: int
+    def set_objective(
+        self, cross_entropy: bool, adam: bool, momentum: float, decay: float, frozen: list[str], /
+    ) -> None: ...
+
+class Trainer:
+    def __init__(
+        self,
+        options: Options,
+        training: TrainOptions,
+        inputs: list[NDArray[Any]],
+        labels: NDArray[Any],
+        /,
+    ) -> None: ...
+    def step(self) -> float: ...
+    def save(self) -> None: ...
+    def get_weights(self) -> dict[str, NDArray[Any]]: ...
+    def get_history(
+        self, first: int, /
+    ) -> list[tuple[float, float | None, float | None, float | None]]: ...
+    def count_epochs(self) -> int: ...
+
+def get_input_names(options: Options, /) -> list[str]: ...
 def load(options: Options, threads: int, /) -> Executable: ...
 def link(manifest: str, code: bytes, weights: NDArray[Any], threads: int, /) -> Executable: ...
 def write(options: Options, directory: str, /) -> None: ...

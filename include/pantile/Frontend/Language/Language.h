@@ -23,10 +23,6 @@ struct LanguageOptions {
   bool training = false;
 };
 
-/// On each result that a training graph adds after the declared ones: a unit
-/// attribute. The result is the next value of the buffer that it is named for.
-inline constexpr llvm::StringLiteral kBufferUpdateAttr = "nn.buffer_update";
-
 /// Evaluates the model in the main buffer, and adds the files that it imports
 /// to `sources`. Returns null after an error.
 mlir::OwningOpRef<mlir::ModuleOp>

@@ -11,6 +11,7 @@
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
+#include "pantile/Dialect/NN/IR/StepNames.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace pantile::kernel {
@@ -287,6 +288,11 @@ void LayoutAssigner::visitConcat(nn::ConcatOp op) {
   for (OpOperand &part : op->getOpOperands()) {
     if (isWeight(part) && !nn::getSplat(part.get()))
       convert(part, getBoundedLayout(part.get(), order));
+    // A part is written as soon as it is known, which frees what it is made of.
+    OpBuilder::InsertionGuard guard(builder);
+    if (!streaming && isa<OpResult>(part.get()) &&
+        !constness.isConstant(part.get()))
+      builder.setInsertionPointAfterValue(part.get());
     if (!op.getInPlace() || part.getOperandNumber() > 0)
       part.set(copy(part.get(), LayoutAttr::get(op.getContext(), place),
                     op.getLoc()));
@@ -301,10 +307,21 @@ void LayoutAssigner::visitResult(OpOperand &result) {
   if (isWeight(result) && !nn::getSplat(result.get()))
     convert(result, getBoundedLayout(result.get()));
   Value value = result.get();
-  result.set(copy(value,
-                  getDenseLayout(value.getContext(), nn::getShape(value),
-                                 streaming ? getOrder(value) : Order()),
-                  value.getLoc()));
+  LayoutAttr layout = getDenseLayout(value.getContext(), nn::getShape(value),
+                                     streaming ? getOrder(value) : Order());
+  bool isEager =
+      cast<func::FuncOp>(result.getOwner()->getParentOp())
+          .getResultAttr(result.getOperandNumber(), nn::kEagerAttr) &&
+      !constness.isConstant(value);
+  OpBuilder::InsertionGuard guard(builder);
+  if (isEager)
+    builder.setInsertionPointAfterValue(value);
+  result.set(copy(value, layout, value.getLoc()));
+  if (isEager && getLayout(value) == layout)
+    value.replaceUsesWithIf(result.get(), [&](OpOperand &use) {
+      return use.getOwner() != result.get().getDefiningOp() &&
+             use.getOwner() != result.getOwner();
+    });
 }
 
 void LayoutAssigner::visit(Operation *op) {

@@ -9,6 +9,7 @@ add_pantile_library(PantileKernelTransforms
   LowerToLoops.cpp
   PairProducts.cpp
   ProbeWinograd.cpp
+  ShortenLifetimes.cpp
   Slices.cpp
   Tile.cpp
   LINK PantileKernel PantileSupport)

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "pantile/Dialect/NN/IR/Layers.h"
 #include <numeric>
 
 using namespace mlir;
@@ -19,13 +19,8 @@ Value SoftmaxOp::decompose(GraphBuilder &graph) {
 }
 
 Value NormalizeOp::decompose(GraphBuilder &graph) {
-  Value x = getInput();
-  if (getCenter())
-    x = graph.sub(x, graph.mean(x, getAxes(), true));
-  Value variance = graph.mean(graph.mul(x, x), getAxes(), true);
-  Value epsilon = graph.scalarLike(x, getEpsilon().convertToDouble());
-  Value deviation = graph.map(Function::Sqrt, graph.add(variance, epsilon));
-  return graph.mul(x, graph.div(graph.scalarLike(x, 1), deviation));
+  auto [centered, scale] = getStandardization(graph, *this);
+  return graph.mul(centered, scale);
 }
 
 /// Repeats each head of `keys` for the group of query heads that it serves.
@@ -74,21 +69,6 @@ Value AttentionOp::decompose(GraphBuilder &graph) {
   }
   return graph.broadcast(
       graph.matmul(weights, repeatHeads(graph, getValue(), shape)), shape);
-}
-
-/// Puts `dilation - 1` zeros after each element along `axis`.
-static Value dilate(GraphBuilder &graph, Value filter, int64_t axis,
-                    int64_t dilation) {
-  Shape shape = getShape(filter), split = shape;
-  split.insert(split.begin() + axis + 1, 1);
-  SmallVector<int64_t> before(split.size(), 0), after = before;
-  after[axis + 1] = dilation - 1;
-  shape[axis] = shape[axis] * dilation;
-  Type element = cast<ShapedType>(filter.getType()).getElementType();
-  Value padded = graph.pad(graph.reshape(filter, split), before, after,
-                           getScalarAttr(element, 0));
-  return graph.slice(graph.reshape(padded, shape), axis, 0,
-                     shape[axis] - (dilation - 1));
 }
 
 /// With stride `s`, output `s * q + p` is the sum over `t` of input `q - t`

@@ -7,6 +7,8 @@
 
 #include "pantile/Dialect/NN/IR/Layers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "pantile/Dialect/NN/IR/StepNames.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -150,4 +152,55 @@ Value nn::resize(GraphBuilder &graph, Value input, int64_t axis, Size size,
                       {sources, getLast(graph, input, *resolved, targets)});
   return graph.gather(input, graph.cast(sources, graph.builder.getI64Type()),
                       *resolved);
+}
+
+std::pair<Value, Value> nn::getStandardization(GraphBuilder &graph,
+                                               NormalizeOp op) {
+  Value x = op.getInput();
+  if (op.getCenter())
+    x = graph.sub(x, graph.mean(x, op.getAxes(), true));
+  Value variance = graph.mean(graph.mul(x, x), op.getAxes(), true);
+  Value epsilon = graph.scalarLike(x, op.getEpsilon().convertToDouble());
+  Value deviation = graph.map(Function::Sqrt, graph.add(variance, epsilon));
+  return {x, graph.div(graph.scalarLike(x, 1), deviation)};
+}
+
+Value nn::dilate(GraphBuilder &graph, Value input, int64_t axis,
+                 int64_t dilation) {
+  if (!input || dilation == 1)
+    return input;
+  Shape shape = getShape(input), split = shape;
+  split.insert(split.begin() + axis + 1, 1);
+  SmallVector<int64_t> before(split.size(), 0), after = before;
+  after[axis + 1] = dilation - 1;
+  shape[axis] = shape[axis] * dilation;
+  Value padded = graph.pad(graph.reshape(input, split), before, after,
+                           getScalarAttr(getElementTypeOrSelf(input), 0));
+  return graph.slice(graph.reshape(padded, shape), axis, 0,
+                     shape[axis] - (dilation - 1));
+}
+
+Value nn::drawNoise(GraphBuilder &graph, ArrayRef<Size> shape) {
+  Type u32 = graph.builder.getIntegerType(32, /*isSigned=*/false);
+  auto number = [&](uint32_t value) { return graph.scalar(value, u32); };
+  auto shift = [&](Value bits, uint32_t count) {
+    return graph.map(Function::ShiftRight, {bits, number(count)});
+  };
+  // MurmurHash3's last rounds, after which the high bits depend on all others.
+  auto scramble = [&](Value bits) {
+    for (auto [count, factor] :
+         {std::pair(16U, 0x85ebca6bU), std::pair(13U, 0xc2b2ae35U)})
+      bits = graph.mul(graph.map(Function::Xor, {bits, shift(bits, count)}),
+                       number(factor));
+    return bits;
+  };
+  Value salt = number(llvm::xxh3_64bits(getPath(graph.location)));
+  Value key = scramble(graph.add(
+      graph.param(kNoiseSeedKey, {}, u32, {}, /*isBuffer=*/true), salt));
+  // Positions are scrambled too, or two keys would give one sequence shifted.
+  Value places = graph.reshape(
+      scramble(graph.cast(graph.range(getProduct(shape)), u32)), shape);
+  Value bits = shift(scramble(graph.add(places, key)), 8);
+  Type f32 = graph.builder.getF32Type();
+  return graph.mul(graph.cast(bits, f32), graph.scalar(0x1p-24, f32));
 }

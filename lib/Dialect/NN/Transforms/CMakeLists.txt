@@ -9,4 +9,9 @@ add_pantile_library(PantileNNTransforms
   Quantize/Weights.cpp
   Simplify.cpp
   SpecializeUnitSizes.cpp
-  LINK PantileNN)
+  Training/BuildStep.cpp
+  Training/Differentiate.cpp
+  Training/Losses.cpp
+  Training/MapGradients.cpp
+  Training/NestGradients.cpp
+  LINK PantileNN PantileSupport)

@@ -67,6 +67,11 @@ struct HoistMapAboveReshape final : OpRewritePattern<MapOp> {
   LogicalResult matchAndRewrite(MapOp map,
                                 PatternRewriter &rewriter) const override {
     Shape shape = getShape(map.getResult());
+    // Between two reductions of different shapes it would move for ever.
+    if (llvm::any_of(map.getInputs(), [&](Value input) {
+          return getShape(input) == shape && isEpilogue(input);
+        }))
+      return rewriter.notifyMatchFailure(map, "it is an epilogue already");
     for (Value input : map.getInputs()) {
       auto reshape = input.getDefiningOp<ReshapeOp>();
       if (!reshape || getShape(input) != shape ||

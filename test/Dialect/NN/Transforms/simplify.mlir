@@ -78,3 +78,15 @@ func.func @no_reduction_to_join(%x: !flat) -> !split {
   %1 = nn.map tanh %0 : (!split) -> !split
   return %1 : !split
 }
+
+// The sum can be the epilogue of only one of the products, and must settle.
+// CHECK-LABEL: func @between_two_reshapes(
+// CHECK:       nn.map add {{.*}} -> tensor<{{4x6|6x4}}xf32>
+func.func @between_two_reshapes(%a: tensor<4x6xf32>, %b: tensor<6x4xf32>, %c: tensor<6x6xf32>) -> tensor<24xf32> {
+  %p = nn.matmul %a, %c : (tensor<4x6xf32>, tensor<6x6xf32>) -> tensor<4x6xf32>
+  %q = nn.matmul %c, %b : (tensor<6x6xf32>, tensor<6x4xf32>) -> tensor<6x4xf32>
+  %x = nn.reshape %p {shape = [24]} : (tensor<4x6xf32>) -> tensor<24xf32>
+  %y = nn.reshape %q {shape = [24]} : (tensor<6x4xf32>) -> tensor<24xf32>
+  %sum = nn.map add %x, %y : (tensor<24xf32>, tensor<24xf32>) -> tensor<24xf32>
+  return %sum : tensor<24xf32>
+}

@@ -124,4 +124,14 @@ def LowerToLoopsPass : Kernel_Pass<"kernel-lower-to-loops"> {
   ];
 }
 
+def ShortenLifetimesPass : Kernel_Pass<"kernel-shorten-lifetimes"> {
+  let summary = "Compute cheap values again, and store running sums early";
+  let description = [{
+    An elementwise chain that starts from one tensor is copied into each kernel that
+    uses it, so a backward pass reads an activation's input and none of its inner
+    values. A sum that goes on only after another product is asked to end its
+    kernel, so that its terms do not all wait in memory. No CSE may follow.
+  }];
+}
+
 #endif // PANTILE_DIALECT_KERNEL_TRANSFORMS_PASSES_TD

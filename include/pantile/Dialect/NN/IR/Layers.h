@@ -50,6 +50,19 @@ mlir::Value resize(GraphBuilder &graph, mlir::Value input, int64_t axis,
                    Size size, ResizeMode mode,
                    std::optional<double> scale = std::nullopt);
 
+/// The two factors of the op's result: its input less the mean, and the inverse
+/// of the deviation.
+std::pair<mlir::Value, mlir::Value> getStandardization(GraphBuilder &graph,
+                                                       NormalizeOp op);
+
+/// Puts `dilation - 1` zeros between neighbours along `axis`.
+mlir::Value dilate(GraphBuilder &graph, mlir::Value input, int64_t axis,
+                   int64_t dilation);
+
+/// Uniform f32 values in `[0, 1)` for a step of training. They are a hash of
+/// the step's seed, the builder's path and each element's position.
+mlir::Value drawNoise(GraphBuilder &graph, llvm::ArrayRef<Size> shape);
+
 } // namespace pantile::nn
 
 #endif // PANTILE_DIALECT_NN_IR_LAYERS_H

@@ -79,4 +79,34 @@ def QuantizePass : Pass<"nn-quantize", "::mlir::func::FuncOp"> {
                         "f32, bf16, int8 or int4">];
 }
 
+def DifferentiatePass : Pass<"nn-differentiate", "::mlir::func::FuncOp"> {
+  let summary = "Add the gradients of a function's arguments to its results";
+  let description = [{
+    The function gets one more argument, the gradient of its first result, and a
+    result for the gradient of each floating-point argument. All sizes must be
+    fixed. A loop nest's gradient is an `nn.index` op over the same loops, so
+    users' own ops need no rule. Attention is computed again, for 128 queries at a
+    time.
+  }];
+}
+
+def BuildStepPass : Pass<"nn-build-step", "::mlir::func::FuncOp"> {
+  let summary = "Turn a model into one step of its training";
+  let description = [{
+    Adds the loss, its gradients and the optimiser's update. Parameters become
+    arguments, with their dimensions in the order that suits their product, and
+    their next values become results. `Training.h` gives the signature.
+  }];
+  let options = [
+    Option<"crossEntropy", "cross-entropy", "bool", "false",
+           "Take cross-entropy in place of squared error">,
+    Option<"adam", "adam", "bool", "false", "Take Adam in place of SGD">,
+    Option<"momentum", "momentum", "double", "0", "The momentum of SGD">,
+    Option<"weightDecay", "weight-decay", "double", "0",
+           "The multiple of a parameter that is added to its gradient">,
+    ListOption<"frozen", "frozen", "std::string", "Globs for paths that do not change">,
+    Option<"learns", "learns", "bool", "true", "False only measures the loss">
+  ];
+}
+
 #endif // PANTILE_DIALECT_NN_TRANSFORMS_PASSES_TD
