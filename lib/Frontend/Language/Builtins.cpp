@@ -146,6 +146,11 @@ static Object callNarrow(Emitter &emitter, Arguments args) {
                                args[2].getSize(), args[3].getSize());
 }
 
+static Object callGather(Emitter &emitter, Arguments args) {
+  return emitter.graph().gather(args[0].getTensor(), args[1].getTensor(),
+                                args[2].getInteger());
+}
+
 static Object callConcat(Emitter &emitter, Arguments args) {
   Arguments parts = args[0].getItems();
   if (parts.empty() || !llvm::all_of(parts, std::mem_fn(&Object::isTensor)))
@@ -313,6 +318,7 @@ Object language::callBuiltin(Emitter &emitter, StringRef name,
       {"append", callAppend},
       {"attention", callAttention},
       {"concat", callConcat},
+      {"_gather", callGather},
       {"_pad", callPad},
       {"_resize", callResize},
       {"_reduce", callReduce},

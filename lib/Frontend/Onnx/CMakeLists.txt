@@ -10,11 +10,16 @@ add_pantile_library(PantileOnnx
   Interface.cpp
   Node.cpp
   Operators.cpp
+  Operators/Bits.cpp
   Operators/Control.cpp
+  Operators/Einsum.cpp
   Operators/Elementwise.cpp
+  Operators/Indexing.cpp
   Operators/Recurrent.cpp
   Operators/Reductions.cpp
   Operators/Resize.cpp
+  Operators/Sequences.cpp
+  Operators/Series.cpp
   Operators/Shapes.cpp
   Operators/Slicing.cpp
   Operators/Windows.cpp

@@ -12,21 +12,36 @@ using namespace mlir;
 using namespace pantile;
 using namespace pantile::onnx;
 
+static constexpr char kAttention[] = {
+#embed "Operators/attention.pnt"
+};
+static constexpr char kIndexing[] = {
+#embed "Operators/indexing.pnt"
+};
 static constexpr char kLayers[] = {
 #embed "Operators/layers.pnt"
 };
-
-static constexpr char kAttention[] = {
-#embed "Operators/attention.pnt"
+static constexpr char kLosses[] = {
+#embed "Operators/losses.pnt"
+};
+static constexpr char kMath[] = {
+#embed "Operators/math.pnt"
 };
 static constexpr char kResize[] = {
 #embed "Operators/resize.pnt"
 };
+static constexpr char kSampling[] = {
+#embed "Operators/sampling.pnt"
+};
+static constexpr char kSeries[] = {
+#embed "Operators/series.pnt"
+};
 
 static constexpr StringRef kSources[] = {
-    {kAttention, sizeof(kAttention)},
-    {kLayers, sizeof(kLayers)},
-    {kResize, sizeof(kResize)},
+    {kAttention, sizeof(kAttention)}, {kIndexing, sizeof(kIndexing)},
+    {kLayers, sizeof(kLayers)},       {kLosses, sizeof(kLosses)},
+    {kMath, sizeof(kMath)},           {kResize, sizeof(kResize)},
+    {kSampling, sizeof(kSampling)},   {kSeries, sizeof(kSeries)},
 };
 
 OperatorTable::OperatorTable(MLIRContext *context)
@@ -37,11 +52,16 @@ OperatorTable::OperatorTable(MLIRContext *context)
     if (llvm::isUpper(name.front()))
       byName[name] = {name};
   for (ArrayRef<Operator> family : {
+           getBitOperators(),
            getControlOperators(),
+           getEinsumOperators(),
            getElementwiseOperators(),
+           getIndexingOperators(),
            getRecurrentOperators(),
            getReductionOperators(),
            getResizeOperators(),
+           getSequenceOperators(),
+           getSeriesOperators(),
            getShapeOperators(),
            getSlicingOperators(),
            getWindowOperators(),

@@ -16,11 +16,16 @@ namespace pantile::onnx {
 /// The last version of the standard's domain whose changes are known.
 inline constexpr int64_t kNewestOpset = 29;
 
+ArrayRef<Operator> getBitOperators();
 ArrayRef<Operator> getControlOperators();
+ArrayRef<Operator> getEinsumOperators();
 ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getIndexingOperators();
 ArrayRef<Operator> getRecurrentOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getResizeOperators();
+ArrayRef<Operator> getSequenceOperators();
+ArrayRef<Operator> getSeriesOperators();
 ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getSlicingOperators();
 ArrayRef<Operator> getWindowOperators();

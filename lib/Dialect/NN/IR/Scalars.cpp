@@ -194,8 +194,9 @@ Value ScalarBuilder::convert(Value value, Type from, Type to) {
     return apply(Function::Ne, from, {value, numberLike(value, 0)});
   unsigned fromWidth = from.getIntOrFloatBitWidth();
   unsigned toWidth = to.getIntOrFloatBitWidth();
-  // Back ends convert bf16 only to and from f32.
-  if ((from.isBF16() && !to.isF32()) || (to.isBF16() && !from.isF32()))
+  // Back ends convert bf16 only to and from f32, and f16 not from f64.
+  if ((from.isBF16() && !to.isF32()) || (to.isBF16() && !from.isF32()) ||
+      (from.isF64() && to.isF16()))
     return convert(convert(value, from, builder.getF32Type()),
                    builder.getF32Type(), to);
   if (from.isFloat() && to.isFloat()) {

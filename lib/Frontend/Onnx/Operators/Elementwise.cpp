@@ -17,6 +17,52 @@ static Results importUnary(Node &node) {
   return node.graph.map(function, node[0]);
 }
 
+/// The op that gives `value`, apart from conversions between floats.
+template <typename Op>
+static Op findSource(Value value) {
+  while (auto cast = value.getDefiningOp<nn::CastOp>()) {
+    if (!getElement(cast.getInput()).isFloat() || !getElement(cast).isFloat())
+      break;
+    value = cast.getInput();
+  }
+  return value.getDefiningOp<Op>();
+}
+
+/// The `x - max(x)` in `sum(exp(x - max(x)))`, or null if it is another sum.
+static Value findShifted(nn::ReduceOp total) {
+  auto power = findSource<nn::MapOp>(total.getInput());
+  if (total.getCombiner() != nn::Combiner::Sum || !power ||
+      power.getFunction() != Function::Exp)
+    return {};
+  auto shifted = findSource<nn::MapOp>(power.getOperand(0));
+  if (!shifted || shifted.getFunction() != Function::Sub)
+    return {};
+  auto peak = findSource<nn::ReduceOp>(shifted.getOperand(1));
+  if (!peak || peak.getCombiner() != nn::Combiner::Max || !peak.getKeepDims() ||
+      peak.getAxes() != total.getAxes())
+    return {};
+  auto widened = peak.getInput().getDefiningOp<nn::CastOp>();
+  return llvm::is_contained(
+             ArrayRef<Value>{peak.getInput(),
+                             widened ? widened.getInput() : nullptr},
+             shifted.getOperand(0))
+             ? power.getOperand(0)
+             : Value();
+}
+
+/// A spelled-out log-softmax gets the accurate formula that the operator has.
+static Results importLog(Node &node) {
+  nn::GraphBuilder &graph = node.graph;
+  auto total = findSource<nn::ReduceOp>(node[0]);
+  Value shifted = total ? findShifted(total) : Value();
+  if (!shifted)
+    return graph.map(Function::Log, node[0]);
+  return graph.cast(node.call("_log_sum_exp_below_zero",
+                              {graph.cast(shifted, getElement(total)),
+                               Ints(total.getAxes()), total.getKeepDims()}),
+                    getElement(node[0]));
+}
+
 /// Before opset 7, the second operand could start at any axis of the first.
 static Value alignSecond(Node &node, Value second) {
   if (node.opset >= 7 || !node.getFlag("broadcast") ||
@@ -125,7 +171,7 @@ ArrayRef<Operator> pantile::onnx::getElementwiseOperators() {
       {"GreaterOrEqual", 2, importBinary<Function::Ge>},
       {"Less", 2, importBinary<Function::Lt>},
       {"LessOrEqual", 2, importBinary<Function::Le>},
-      {"Log", 1, importUnary<Function::Log>},
+      {"Log", 1, importLog},
       {"Log1p", 1, importUnary<Function::Log1p>},
       {"Max", 1, importVariadic<Function::Max>},
       {"Mean", 1, importVariadic<Function::Add, true>},
