@@ -27,7 +27,7 @@ def time_run() -> float:
 def report(rounds: int) -> Iterator[str]:
     model = pantile.compile(SOURCE, weights="random", threads=1)
     [port] = model.inputs
-    x = np.ones([int(size) for size in port.shape], port.dtype)
+    x = np.ones([int(size) for size in port.shape or ()], port.dtype)
     names = {"model": model, "x": x, "feeds": {port.name: x}}
     run = statistics.median(time_run() for _ in range(rounds))
     yield f"{'the run alone':24}{run * 1e9:6.0f} ns"

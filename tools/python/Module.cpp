@@ -12,9 +12,11 @@
 #include "Training.h"
 #include "pantile/Driver/Driver.h"
 #include "pantile/Tensor/Safetensors.h"
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 using namespace llvm;
@@ -122,6 +124,19 @@ static void bindOptions(nb::module_ &module) {
       .def_rw("cpu", &Options::cpu)
       .def_rw("device", &Options::device)
       .def_rw("precision", &Options::precision)
+      .def_rw("states", &Options::states)
+      .def(
+          "set_contents",
+          [](Options &options, const nb::bytes &contents) {
+            options.modelBytes = StringRef(contents.c_str(), contents.size());
+          },
+          nb::keep_alive<1, 2>())
+      .def(
+          "set_constants",
+          [](Options &options, const nb::dict &arrays) {
+            options.constants = viewArrays(arrays);
+          },
+          nb::keep_alive<1, 2>())
       .def("add_samples",
            [](Options &options, const std::string &file) {
              options.calibration.files.push_back(file);
@@ -132,6 +147,37 @@ static void bindOptions(nb::module_ &module) {
         for (auto [size, isBound] : shape)
           dimensions.push_back({size, isBound});
       });
+}
+
+static nb::list describe(ArrayRef<Specialization::Port> ports) {
+  nb::list list;
+  for (const auto &[name, type, shape] : ports)
+    list.append(
+        nb::make_tuple(name, type ? getDtype(*type) : nb::none(), shape));
+  return list;
+}
+
+static std::shared_ptr<Executable> loadModel(const Options &options,
+                                             int threads) {
+  std::unique_ptr<Model> model;
+  Error error =
+      withoutGil([&] { return load(options, threads).moveInto(model); });
+  nb::object open;
+  check(handleErrors(std::move(error),
+                     [&](const SpecializationError &found) {
+                       const Specialization &needs = found.needs;
+                       open = nb::module_::import_("pantile.errors")
+                                  .attr("SpecializationError")(
+                                      toText(found.getMessage()),
+                                      describe(needs.inputs),
+                                      describe(needs.outputs), needs.shapes,
+                                      needs.values);
+                     }),
+        kCompileError);
+  if (!open)
+    return std::make_shared<Executable>(std::move(model), threads);
+  PyErr_SetObject(open.type().ptr(), open.ptr());
+  throw nb::python_error();
 }
 
 static nb::list runChecked(Executable &executable, const nb::tuple &arrays) {
@@ -192,12 +238,7 @@ NB_MODULE(_core, module) {
       .def("run", &Dispatcher::run, "output_names"_a.none() = nb::none(),
            "input_feed"_a.none() = nb::none());
 
-  module.def("load", [](const Options &options, int threads) {
-    return std::make_shared<Executable>(
-        check(withoutGil([&] { return load(options, threads); }),
-              kCompileError),
-        threads);
-  });
+  module.def("load", loadModel);
   module.def("link", linkImage);
   module.def("write", [](const Options &options, const std::string &directory) {
     check(withoutGil([&] { return compile(options, directory); }),

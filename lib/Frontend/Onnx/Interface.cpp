@@ -48,14 +48,33 @@ static const auto *findNamed(const Range &items, StringRef name) {
   return found == items.end() ? nullptr : &*found;
 }
 
+static Specialization::Port describe(const proto::Port &port) {
+  Specialization::Port described{
+      port.name(), llvm::expectedToOptional(
+                       decodeElementType(port.type().tensor().element()))};
+  if (!port.type().tensor().has_shape())
+    return described;
+  described.shape.emplace();
+  for (const proto::Type::Dimension &dimension : getDimensions(port)) {
+    if (isOpen(dimension))
+      described.shape->emplace_back(
+          dimension.name().empty() ? "?"
+                                   : llvm::json::fixUTF8(dimension.name()));
+    else
+      described.shape->emplace_back(dimension.size());
+  }
+  return described;
+}
+
 Specialization &Importer::getNeeds() {
   if (result.needs)
     return *result.needs;
   Specialization &needs = result.needs.emplace();
   for (const proto::Port *port : ports)
-    needs.inputs.push_back(port->name());
+    if (!options.constants.contains(port->name()))
+      needs.inputs.push_back(describe(*port));
   for (const proto::Port &port : model->graph().outputs())
-    needs.outputs.push_back(port.name());
+    needs.outputs.push_back(describe(port));
   return needs;
 }
 

@@ -1,5 +1,8 @@
 """The exceptions that pantile raises."""
 
+from dataclasses import dataclass
+from typing import Any
+
 
 class Error(Exception):
     """The base class of the others."""
@@ -11,3 +14,15 @@ class CompileError(Error):
 
 class InputError(Error, ValueError):
     """A call's inputs do not suit the model. The model's state is as it was."""
+
+
+@dataclass(eq=False)
+class SpecializationError(CompileError):
+    """An ONNX model needs the `shapes` or the `values` of some inputs. It stays in the package."""
+
+    message: str
+    # Each is a name, a dtype and a shape.
+    inputs: list[tuple[Any, ...]]
+    outputs: list[tuple[Any, ...]]
+    shapes: list[str]
+    values: list[str]

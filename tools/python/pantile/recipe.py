@@ -47,6 +47,8 @@ class Recipe:
     weights: str | dict[str, Array] = ""
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     schedules: tuple[str, ...] = ()
+    states: tuple[tuple[str, str], ...] = ()
+    cache_size: int = 1
     optimize: bool = True
     precision: str = "f32"
     # Sample inputs by name. Those under "" are for the first input.
@@ -59,6 +61,9 @@ class Recipe:
     def options(self) -> Iterator[_core.Options]:
         options = _core.Options()
         options.model = self.path
+        if self.contents is not None:
+            options.set_contents(self.contents)
+        options.states = self.states
         options.name = self.name
         options.schedules = self.schedules
         options.optimize = self.optimize
@@ -86,8 +91,16 @@ class Recipe:
                 options.add_samples(f"{name}={file}" if name else file)
             yield options
 
-    def load(self) -> _core.Executable:
+    def load(
+        self,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        constants: dict[str, Array] | None = None,
+    ) -> _core.Executable:
+        """`shapes` and `constants` are for the inputs that the recipe leaves open."""
         with self.options() as options:
+            for name, shape in (shapes or {}).items():
+                options.set_shape(name, [(size, False) for size in shape])
+            options.set_constants(constants or {})
             return _core.load(options, self.threads)
 
     def write(self, directory: str) -> None:

@@ -8,14 +8,23 @@
 #ifndef PANTILE_FRONTEND_ONNX_SPECIALIZATION_H
 #define PANTILE_FRONTEND_ONNX_SPECIALIZATION_H
 
-#include <string>
+#include "pantile/Tensor/Tensor.h"
+#include <variant>
 #include <vector>
 
 namespace pantile {
 
 struct Specialization {
-  /// All that the model takes and gives, in its own order.
-  std::vector<std::string> inputs, outputs;
+  /// As the model declares it, which may be in part.
+  struct Port {
+    std::string name;
+    std::optional<ElementType> type;
+    /// An open size is its name, or else "?".
+    std::optional<std::vector<std::variant<int64_t, std::string>>> shape;
+  };
+
+  /// What the model still takes, and what it gives, in its own order.
+  std::vector<Port> inputs, outputs;
   /// The inputs that need a shape.
   std::vector<std::string> shapes;
   /// The inputs that need a value, since it decides a shape. Once they have
