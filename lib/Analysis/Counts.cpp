@@ -161,6 +161,16 @@ Row Counter::count(ArrayRef<Operation *> ops) {
   return row;
 }
 
+/// The product, if there is one.
+static Operation *findHeaviest(ArrayRef<Operation *> ops, const Sizes &sizes) {
+  auto weights = llvm::map_to_vector(ops, [&](Operation *op) {
+    Work work = countWork(op, sizes);
+    return std::tuple(work.macs, sizes.getElements(op->getResult(0)),
+                      work.flops);
+  });
+  return ops[llvm::max_element(weights) - weights.begin()];
+}
+
 static void nameAfter(Operation *op, Row &row) {
   row.op = op->getName().stripDialect();
   row.name = nn::getPath(op).empty() ? row.op : nn::getPath(op).str();
@@ -170,10 +180,15 @@ std::vector<Row> analysis::countLayers(func::FuncOp model, const Sizes &sizes) {
   // A layer stands where its last op does, which is after its producers.
   nn::Constness constness;
   llvm::MapVector<StringRef, Group> layers;
-  for (Operation &op : llvm::reverse(model.front()))
-    if (op.getNumResults() > 0 && !isa<nn::ViewOpInterface>(op) &&
-        !constness.isConstant(op.getResult(0)))
+  DenseSet<Operation *> needed = {&model.front().back()};
+  for (Operation &op : llvm::reverse(model.front())) {
+    if (llvm::none_of(op.getUsers(),
+                      [&](Operation *user) { return needed.contains(user); }))
+      continue;
+    needed.insert(&op);
+    if (!isa<nn::ViewOpInterface>(op) && !constness.isConstant(op.getResult(0)))
       layers[nn::getPath(&op)].push_back(&op);
+  }
   std::vector<Group> groups;
   for (const Group &ops : llvm::reverse(layers.values()))
     groups.emplace_back(ops.rbegin(), ops.rend());
@@ -181,13 +196,8 @@ std::vector<Row> analysis::countLayers(func::FuncOp model, const Sizes &sizes) {
   Counter counter(groups, sizes);
   std::vector<Row> rows;
   for (const Group &ops : groups) {
-    auto weights = llvm::map_to_vector(ops, [&](Operation *op) {
-      Work work = countWork(op, sizes);
-      return std::tuple(work.macs, sizes.getElements(op->getResult(0)),
-                        work.flops);
-    });
     rows.push_back(counter.count(ops));
-    nameAfter(ops[llvm::max_element(weights) - weights.begin()], rows.back());
+    nameAfter(findHeaviest(ops, sizes), rows.back());
   }
   return rows;
 }
@@ -230,9 +240,8 @@ std::vector<Row> analysis::countKernels(func::FuncOp model,
   std::vector<Row> rows;
   for (const Group &ops : groups) {
     Row &row = rows.emplace_back(counter.count(ops));
-    Operation *main = kernel::findMainOp(ops);
-    nameAfter(main, row);
-    row.schedule = describeSchedule(ops, main);
+    nameAfter(kernel::findMainOp(ops), row);
+    row.schedule = describeSchedule(ops, findHeaviest(ops, sizes));
   }
   return rows;
 }

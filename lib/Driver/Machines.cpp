@@ -36,7 +36,7 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
     return machine.takeError();
   int64_t cores = hardware_concurrency(threads).compute_thread_count();
   // A machine with more cores also has more cache.
-  int64_t bytes = std::clamp<int64_t>(cores << 24, 4 * machine->l3, 1 << 30);
+  int64_t bytes = std::clamp<int64_t>(cores << 24, 8 * machine->l3, 1 << 30);
   Options options{.weights = kRandomWeights.str(),
                   .precision = getArithmetic(given),
                   .cpu = given.cpu};

@@ -1,4 +1,4 @@
-"""Times `pantile analyze`, and checks that profiles add up. Run it as `python -m bench.analysis`."""
+"""Times `pantile analyze`, and checks that profiles add up: `python -m bench.analysis`."""
 
 import json
 import subprocess

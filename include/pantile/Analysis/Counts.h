@@ -13,8 +13,9 @@
 
 namespace pantile::analysis {
 
-/// A row for each layer that does something at run time. Views do nothing, and
-/// what depends only on weights is done when the model is compiled.
+/// A row for each layer that works towards a result at run time. Views do
+/// nothing, and what depends only on weights is done when the model is
+/// compiled.
 std::vector<Row> countLayers(mlir::func::FuncOp model, const Sizes &sizes);
 
 /// The elements of all parameters that can be trained, each counted once.
