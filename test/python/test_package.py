@@ -183,6 +183,18 @@ def test_options(tmp_path, linear, options):
     assert isinstance(model.inputs[0].shape[0], str) == ("shapes" in options)
 
 
+@pytest.mark.parametrize("form", ["array", "tensor by name", "file"])
+def test_precision_and_calibration(tmp_path, linear, form):
+    weights, x, y = linear
+    np.save(tmp_path / "x.npy", x)
+    samples = {"array": x, "tensor by name": {"x": torch.tensor(x)}, "file": tmp_path / "x.npy"}
+    model = compile_text(
+        LAYER, tmp_path, weights=weights, precision="int8", calibrate=samples[form]
+    )
+    # Eight bits leave an error of about a percent, far above that of f32.
+    assert 1e-4 < np.abs(model(x) - y).max() / np.abs(y).max() < 0.03
+
+
 def test_schedule_reaches_the_compiler(tmp_path):
     (tmp_path / "s.pnt").write_text("schedule cpu { absent: tile(row=2) }")
     with pytest.raises(pantile.CompileError, match="absent"):

@@ -36,9 +36,9 @@ static Results importTopK(Node &node) {
   if (*count < 0 || *count > length.getMin())
     return node.error() << "cannot take " << *count << " of " << length.str()
                         << " elements";
-  return node.callForAll("_top_k", {node.getWide(0), Size(*count), Size(*axis),
-                                    node.getFlag("largest", true),
-                                    length.isStatic() ? length : Size(0)});
+  return node.callForAll("_top_k",
+                         {node.getWide(0), Size(*count), Size(*axis),
+                          node.getFlag("largest", true), length.isStatic()});
 }
 
 static Results importMaxUnpool(Node &node) {
@@ -97,8 +97,8 @@ ArrayRef<Operator> pantile::onnx::getIndexingOperators() {
       {"ScatterElements", 0, nullptr, kScatter},
       {"ScatterND", 0, nullptr, kScatter},
       {"TopK", 1, importTopK,
-       "`K` is known. Takes time for `K` times the length, or for the square "
-       "of a length that varies."},
+       "`K` is known. On an axis whose size varies, it takes time for the "
+       "square of that size."},
   };
   return kOperators;
 }
