@@ -136,11 +136,14 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
           sizes.begin());
   } else {
     // A panel of the vector operand stays in cache while all rows pass by it.
-    // With two vector operands there is no panel, and memory order is best.
+    // With two, unless both are weights, there is no panel, and memory order is
+    // best.
     tile.order = batches;
     llvm::append_range(tile.order, tile.rows);
     bool hasPanel = llvm::all_of(vectorOperands, [&](unsigned operand) {
-      return op->getOperand(operand) == op->getOperand(vectorOperands.front());
+      unsigned first = vectorOperands.front();
+      return op->getOperand(operand) == op->getOperand(first) ||
+             (isWeight[operand] && isWeight[first]);
     });
     size_t position = !hasPanel                 ? tile.order.size()
                       : hasVectorWeight(vector) ? 0
@@ -155,7 +158,15 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
   int64_t *last = llvm::max_element(reductions, [&](int64_t a, int64_t b) {
     return std::pair(a == vector, sizes[a]) < std::pair(b == vector, sizes[b]);
   });
-  if (last != reductions.end() && (*last == vector || sizes[*last] >= 12))
+  // An operand that only the long loop moves is better loaded outside the rest.
+  bool isReused = last != reductions.end() &&
+                  llvm::any_of(vectorOperands, [&](unsigned operand) {
+                    return isWeight[operand] &&
+                           nest.accesses[operand].dependsOn(*last) &&
+                           !nest.accesses[operand].dependsOn(reductions.back());
+                  });
+  if (last != reductions.end() &&
+      (*last == vector || (sizes[*last] >= 12 && !isReused)))
     std::rotate(last, last + 1, reductions.end());
   llvm::append_range(tile.order, reductions);
   return tile;

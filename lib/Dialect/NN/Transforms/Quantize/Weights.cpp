@@ -20,23 +20,56 @@ static Value atLeastTiny(GraphBuilder &graph, Value size) {
   return graph.map(Function::Max, {size, graph.scalarLike(size, 1e-30)});
 }
 
-/// Moves the size of each row of the weight into the input, so that a few large
-/// rows do not set the scale of every column. Returns both.
-static std::pair<Value, Value> balanceRows(GraphBuilder &graph,
-                                           MatmulOp matmul) {
-  Value weight = matmul.getRhs();
-  Value sizes = atLeastTiny(graph, graph.mean(graph.map(Function::Abs, weight),
-                                              1, /*keepDims=*/true));
-  return {graph.mul(matmul.getLhs(), graph.reshape(sizes, {-1})),
-          graph.div(weight, sizes)};
+namespace {
+/// A product whose weight has rows of mean 0 and of like sizes. Otherwise a few
+/// rows would set the scale of every column, and their rounding would meet the
+/// largest inputs: GPT-2 keeps what amounts to a bias in some rows.
+class BalancedProduct {
+public:
+  BalancedProduct(GraphBuilder &graph, MatmulOp matmul);
+  /// The original result, from that of `input` times `weight`.
+  Value finish(Value sums) {
+    Value shared = graph.reduce(Combiner::Sum, graph.mul(input, means), -1,
+                                /*keepDims=*/true);
+    return graph.add(sums, graph.mul(shared, isUsed));
+  }
+
+  Value input, weight;
+
+private:
+  GraphBuilder &graph;
+  /// `isUsed` is 0 for a column of zeros, which stays as it is, and else 1.
+  Value means, isUsed;
+};
+} // namespace
+
+BalancedProduct::BalancedProduct(GraphBuilder &graph, MatmulOp matmul)
+    : graph(graph) {
+  weight = matmul.getRhs();
+  Value largest = graph.reduce(Combiner::Max, graph.map(Function::Abs, weight),
+                               0, /*keepDims=*/false);
+  isUsed = graph.cast(graph.cast(largest, graph.builder.getI1Type()),
+                      graph.builder.getF32Type());
+  means = graph.mean(weight, 1, /*keepDims=*/true);
+  weight = graph.sub(weight, graph.mul(means, isUsed));
+  Value sizes =
+      graph.mean(graph.map(Function::Abs, weight), 1, /*keepDims=*/true);
+  // A row of equal weights has no size left.
+  sizes = atLeastTiny(
+      graph, graph.add(sizes, graph.mul(graph.map(Function::Abs, means),
+                                        graph.scalarLike(means, 0x1p-12))));
+  input = graph.mul(matmul.getLhs(), graph.reshape(sizes, {-1}));
+  weight = graph.div(weight, sizes);
+  means = graph.reshape(graph.div(means, sizes), {-1});
 }
 
 Value nn::multiplyByInt8(GraphBuilder &graph, MatmulOp matmul) {
-  auto [input, balanced] = balanceRows(graph, matmul);
-  WeightCodes weight = quantizeWeight(graph, balanced, 1);
-  Operation *sums = cloneProduct(graph.builder, matmul, input, weight.codes,
-                                 graph.builder.getF32Type());
-  return graph.mul(sums->getResult(0), graph.reshape(weight.scales, {-1}));
+  BalancedProduct product(graph, matmul);
+  WeightCodes weight = quantizeWeight(graph, product.weight, 1);
+  Operation *sums = cloneProduct(graph.builder, matmul, product.input,
+                                 weight.codes, graph.builder.getF32Type());
+  return product.finish(
+      graph.mul(sums->getResult(0), graph.reshape(weight.scales, {-1})));
 }
 
 /// The codes from -8 to 7 that are nearest to `groups / scales`, as floats.
@@ -70,6 +103,33 @@ static Value chooseScales(GraphBuilder &graph, Value groups) {
       atLeastTiny(graph, reduce(Combiner::Sum, graph.mul(codes, codes))));
 }
 
+/// The bits of a word that hold the weight at `place`.
+static double getMask(int64_t place) {
+  return static_cast<int32_t>(((1U << kBits) - 1) << (kBits * place));
+}
+
+/// Packs `codes`, as `[group, word, place, output]`. All but the last of a word
+/// are stored plus 8, so that a mask alone gives each as a number.
+static Value pack(GraphBuilder &graph, Value codes, Value offsets) {
+  Type i32 = graph.builder.getI32Type();
+  Value shifts = graph.mul(graph.cast(graph.range(kPerWord), i32),
+                           graph.scalar(kBits, i32));
+  codes =
+      graph.cast(graph.add(codes, graph.reshape(offsets, {kPerWord, 1})), i32);
+  return graph.reduce(Combiner::Sum,
+                      graph.map(Function::ShiftLeft,
+                                {codes, graph.reshape(shifts, {kPerWord, 1})}),
+                      2, /*keepDims=*/false);
+}
+
+static Value byPlace(GraphBuilder &graph, function_ref<float(int)> value) {
+  SmallVector<float> values =
+      llvm::map_to_vector(llvm::seq<int>(kPerWord), value);
+  return graph.constant(DenseElementsAttr::get(
+      RankedTensorType::get(kPerWord, graph.builder.getF32Type()),
+      ArrayRef(values)));
+}
+
 Value nn::multiplyByInt4(GraphBuilder &graph, MatmulOp matmul) {
   int64_t inputs = matmul.getRhs().getType().getDimSize(0),
           outputs = matmul.getRhs().getType().getDimSize(1);
@@ -79,23 +139,29 @@ Value nn::multiplyByInt4(GraphBuilder &graph, MatmulOp matmul) {
   Type i32 = graph.builder.getI32Type(), f32 = graph.builder.getF32Type();
   int64_t groupCount = inputs / kGroup, wordCount = kGroup / kPerWord;
 
-  auto [input, balanced] = balanceRows(graph, matmul);
-  Value groups = graph.reshape(balanced, {groupCount, kGroup, outputs});
+  BalancedProduct product(graph, matmul);
+  Value groups = graph.reshape(product.weight, {groupCount, kGroup, outputs});
   Value scales =
       graph.cast(chooseScales(graph, groups), graph.builder.getBF16Type());
-  Value codes =
-      graph.cast(roundToInt4(graph, groups, graph.cast(scales, f32)), i32);
-  codes =
-      graph.map(Function::And, {codes, graph.scalar((1 << kBits) - 1, i32)});
-  Value shifts = graph.mul(graph.cast(graph.range(kPerWord), i32),
-                           graph.scalar(kBits, i32));
-  Value words = graph.reduce(
-      Combiner::Sum,
-      graph.map(
-          Function::ShiftLeft,
-          {graph.reshape(codes, {groupCount, wordCount, kPerWord, outputs}),
-           graph.reshape(shifts, {kPerWord, 1})}),
-      2, /*keepDims=*/false);
+  Value offsets = byPlace(
+      graph, [](int place) { return place + 1 < kPerWord ? 8.0F : 0.0F; });
+  Value words =
+      pack(graph,
+           graph.reshape(roundToInt4(graph, groups, graph.cast(scales, f32)),
+                         {groupCount, wordCount, kPerWord, outputs}),
+           offsets);
+
+  // A masked weight is too large by a power of 16 and by its offset. The input
+  // makes up for both, once for all columns.
+  Shape split = getShape(product.input);
+  split.pop_back();
+  split.append({groupCount, wordCount, kPerWord});
+  Value terms = graph.reshape(product.input, split);
+  Value excess = graph.reduce(Combiner::Sum, graph.mul(terms, offsets), -1,
+                              /*keepDims=*/false);
+  terms = graph.mul(terms, byPlace(graph, [](int place) {
+                      return std::ldexp(1.0F, static_cast<int>(-kBits * place));
+                    }));
 
   LoopNest nest = matmul.getLoopNest();
   unsigned rank = nest.rank;
@@ -105,32 +171,32 @@ Value nn::multiplyByInt4(GraphBuilder &graph, MatmulOp matmul) {
   auto toMap = [&](ArrayRef<AffineExpr> indices) {
     return AffineMap::get(rank + 2, 0, indices, context);
   };
+  SmallVector<AffineExpr> indices(
+      nest.accesses.front().map.getResults().drop_back());
+  indices.append({group, word});
   SmallVector<Value> operands = {graph.reshape(scales, {groupCount, outputs}),
-                                 words};
+                                 words, excess};
   SmallVector<AffineMap> maps = {toMap({group, column}),
-                                 toMap({group, word, column})};
-  SmallVector<AffineExpr> indices(nest.accesses.front().map.getResults());
+                                 toMap({group, word, column}), toMap(indices)};
+  indices.emplace_back();
   for (int64_t place : llvm::seq(kPerWord)) {
-    indices.back() = group * kGroup + word * kPerWord + place;
-    operands.push_back(input);
+    indices.back() = getAffineConstantExpr(place, context);
+    operands.push_back(terms);
     maps.push_back(toMap(indices));
   }
-  return graph.index(
+  return product.finish(graph.index(
       Combiner::Sum, operands, maps, ArrayRef(nest.loops).take_front(rank),
       {{"group", groupCount}, {"word", wordCount}}, [&](ValueRange elements) {
-        auto shift = [&](Function direction, Value value, int64_t bits) {
-          return graph.map(
-              direction, {value, graph.scalar(static_cast<double>(bits), i32)});
-        };
-        Value sum;
+        // Two chains, since each multiply-add waits for the one before it.
+        Value sums[2] = {graph.map(Function::Neg, elements[2])};
         for (int64_t place : llvm::seq(kPerWord)) {
-          Value code = shift(Function::ShiftRight,
-                             shift(Function::ShiftLeft, elements[1],
-                                   kWordBits - kBits * (place + 1)),
-                             kWordBits - kBits);
-          Value term = graph.mul(elements[2 + place], graph.cast(code, f32));
+          Value code = graph.map(
+              Function::And, {elements[1], graph.scalar(getMask(place), i32)});
+          Value term = graph.mul(elements[3 + place], graph.cast(code, f32));
+          Value &sum = sums[place % 2];
           sum = sum ? graph.add(sum, term) : term;
         }
-        return graph.mul(sum, graph.cast(elements[0], f32));
-      });
+        return graph.mul(graph.add(sums[0], sums[1]),
+                         graph.cast(elements[0], f32));
+      }));
 }
