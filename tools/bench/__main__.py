@@ -39,6 +39,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--calls", action="store_true", help="in place of the rows, time the Python package's calls"
     )
+    parser.add_argument(
+        "--accuracy",
+        nargs="*",
+        choices=("fashion", "resnet50", "gpt2"),
+        help="in place of the rows, measure what reduced precision costs (default: all three)",
+    )
     arguments = parser.parse_args()
 
     for pattern in arguments.rows:
@@ -60,6 +66,13 @@ def main() -> int:
         from bench import calls
 
         print(*calls.report(arguments.rounds), sep="\n")
+        return 0
+    if arguments.accuracy is not None:
+        # This imports PyTorch, which would count in the compiler's peak memory.
+        from bench import fidelity
+
+        for table in fidelity.report(arguments.accuracy):
+            print(table, end="\n\n", flush=True)
         return 0
     session = Session(arguments.threads, arguments.rounds, arguments.peers, arguments.cpu)
     with closing(session):

@@ -48,6 +48,15 @@ class Assets:
             draft.rename(path.parent)
         return path
 
+    def samples(self) -> Path:
+        """Returns a file of seeded calibration inputs, drawn as the twin's own input is."""
+        path = self.directory / "samples.npy"
+        if not path.exists():
+            [example] = self.inputs()
+            shape = (16, *example.shape)
+            np.save(path, np.random.default_rng(0).standard_normal(shape, np.float32))
+        return path
+
     def inputs(self) -> list[Array]:
         return list(np.load(self.directory / "inputs.npz").values())
 

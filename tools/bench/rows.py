@@ -5,7 +5,7 @@ A new model needs its `.pnt` file, a twin of the same name, and a line in `ROWS`
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bench.accuracy import TOLERANCE
@@ -68,6 +68,8 @@ class Row:
     tolerance: float = TOLERANCE
     # The rows of a group share a table and a geometric mean.
     group: str | None = "f32"
+    # In int8, a model that takes no text is calibrated.
+    precision: str = "f32"
 
     @property
     def trains(self) -> bool:
@@ -82,7 +84,7 @@ GPT2 = Build(EXAMPLES / "gpt2.pnt")
 BERT = Build(MODELS / "bert_encoder.pnt")
 FIXED_LENGTH = ("--shape", "tokens=128")
 
-ROWS = (
+F32_ROWS = (
     example("conv_layer", WITH_IREE),
     example("mlp", WITH_IREE),
     example("lenet", WITH_IREE),
@@ -155,4 +157,27 @@ ROWS = (
         Row(name, name, Build(lesson.source), ("pytorch", "inductor"), group="training")
         for name, lesson in LESSONS.items()
     ),
+)
+
+
+def narrowed(name: str, precision: str, peers: tuple[str, ...], group: str) -> Row:
+    """Returns an f32 row at another precision.
+
+    The tolerance only catches a wrong result. `--accuracy` measures what a precision costs.
+    """
+    [row] = (row for row in F32_ROWS if row.name == name)
+    tolerance = 0.05 if precision == "bf16" else 0.3
+    row = replace(row, name=f"{name}_{precision}", precision=precision, tolerance=tolerance)
+    return replace(row, peers=peers, group=group, traffic=0)
+
+
+INT8 = ("resnet18", "resnet50", "mobilenet_v2")
+TRANSFORMERS = ("attention", "gpt2_prefill_128", "gpt2_prefill_1024", "gpt2_decode")
+BF16 = ("conv_layer", "alexnet", "vgg16", *INT8, *TRANSFORMERS)
+
+ROWS = (
+    *F32_ROWS,
+    *(narrowed(name, "bf16", ("openvino",), "bf16") for name in BF16),
+    *(narrowed(name, "int8", ("onnxruntime", "openvino"), "int8") for name in INT8),
+    *(narrowed("gpt2_decode", bits, ("llama_cpp",), "weights") for bits in ("int8", "int4")),
 )

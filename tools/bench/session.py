@@ -72,6 +72,9 @@ class Session:
         for name, build in {SUBJECT: row.build, **row.rivals}.items():
             weights = ("--weights", assets.weights) if build.source else ()
             options = (*weights, "--cpu", self.cpu, *build.options)
+            options += ("--precision", row.precision)
+            if row.precision == "int8" and not row.text:
+                options += ("--calibrate", assets.samples())
             try:
                 compilation = compile_model(build.source or assets.onnx, scratch / name, *options)
             except CompileError as error:

@@ -1,4 +1,4 @@
-"""llama.cpp in f32, with and without its flash attention.
+"""llama.cpp in f32, Q8_0 or Q4_0, with and without its flash attention.
 
 `LLAMA_CPP` names where it is installed, such as an environment with conda-forge's `llama.cpp`.
 """
@@ -21,10 +21,21 @@ PREFIX = Path(os.environ["LLAMA_CPP"]).absolute()
 VERSION = subprocess.run(
     [PREFIX / "bin" / "llama-cli", "--version"], capture_output=True, text=True
 ).stderr.partition("\n")[0]
+FORMATS = {"int8": "Q8_0", "int4": "Q4_0"}
 
 
 def prepare(job: Job) -> list[Path]:
-    return [job.assets.derive(forms.write_gpt2, job.assets.weights, ".gguf")]
+    exact = job.assets.derive(forms.write_gpt2, job.assets.weights, ".gguf")
+    if job.row.precision == "f32":
+        return [exact]
+    name = FORMATS[job.row.precision]
+    path = exact.with_stem(name)
+    if not path.exists():
+        draft = exact.with_stem("draft")
+        command = PREFIX / "bin" / "llama-quantize", exact, draft, name
+        subprocess.run(command, capture_output=True, check=True)
+        draft.rename(path)
+    return [path]
 
 
 class Decoder:
@@ -49,12 +60,17 @@ class Decoder:
         return np.ctypeslib.as_array(logits, (gpt2.VOCABULARY,))
 
 
-@contextmanager
-def load(job: Job) -> Iterator[list[Runner]]:
+def build(job: Job) -> ctypes.CDLL:
     paths = f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib"
     library = probe.build(job, "llama_cpp", *paths, "-lllama")
     library.openModel.restype = ctypes.c_void_p
     library.feedTokens.restype = ctypes.POINTER(ctypes.c_float)
+    return library
+
+
+@contextmanager
+def load(job: Job) -> Iterator[list[Runner]]:
+    library = build(job)
     with ExitStack() as stack:
         decoders = (stack.enter_context(closing(Decoder(library, job, on))) for on in (True, False))
         yield [decoding.make_runner(decoder, job) for decoder in decoders]

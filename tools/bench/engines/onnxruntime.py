@@ -12,7 +12,7 @@ import onnxruntime
 from bench import twins
 from bench.accuracy import Array
 from bench.engines import Job, Runner, decoding
-from bench.forms import gpt2
+from bench.forms import gpt2, quantized
 from bench.forms import onnxruntime as forms
 
 VERSION = onnxruntime.__version__
@@ -20,6 +20,8 @@ VERSION = onnxruntime.__version__
 
 def prepare(job: Job) -> list[Path]:
     assets = job.assets
+    if job.row.precision == "int8":
+        return [quantized.prepare_int8(assets)]
     if job.row.text:
         writers = forms.write_gpt2_in_place, forms.write_gpt2_copying
         return [assets.derive(writer, assets.weights, ".onnx") for writer in writers]

@@ -13,6 +13,7 @@ from bench import twins
 from bench.accuracy import Array
 from bench.engines import Job, Runner, decoding
 from bench.forms import openvino as forms
+from bench.forms import quantized
 from bench.rows import Text
 
 VERSION = openvino.__version__
@@ -21,6 +22,8 @@ ONE_BEAM = np.zeros(1, np.int32)
 
 def prepare(job: Job) -> list[Path]:
     assets = job.assets
+    if job.row.precision == "int8":
+        return [quantized.prepare_int8(assets)]
     if job.row.text:
         writers = forms.write_gpt2_stateful, forms.write_gpt2_prefill
         return [assets.derive(writer, assets.weights, ".xml") for writer in writers]
@@ -29,13 +32,14 @@ def prepare(job: Job) -> list[Path]:
     return [assets.onnx]
 
 
-def make_request(job: Job, model: Any) -> Any:
+def make_request(job: Job, model: Any, floats: str | None = None) -> Any:
+    floats = floats or ("bf16" if job.row.precision == "bf16" else "f32")
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": job.threads,
         # Otherwise it computes in bf16 wherever the CPU can, and keeps caches in 8 bits.
-        "INFERENCE_PRECISION_HINT": "f32",
-        "KV_CACHE_PRECISION": "f32",
+        "INFERENCE_PRECISION_HINT": floats,
+        "KV_CACHE_PRECISION": floats,
     }
     return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
 
@@ -90,6 +94,8 @@ def make_runners(job: Job) -> Iterator[Runner]:
     inputs = job.assets.inputs()
     for path in prepare(job):
         yield make_runner(make_request(job, path), inputs)
+        if job.row.precision == "int8":
+            yield make_runner(make_request(job, path, "bf16"), inputs)
     if job.assets.twin == "attention":
         for stateful in (False, True):
             request = make_request(job, forms.make_causal_attention(inputs[0].shape, stateful))
