@@ -181,6 +181,7 @@ Phase Session::getGraphPhase() {
             if (!options.optimize && !reduces)
               return;
             OpPassManager &model = passes.nest<func::FuncOp>();
+            model.addPass(nn::createFindQuantizedPass());
             model.addPass(nn::createSimplifyPass());
             model.addPass(createCSEPass());
             model.addPass(nn::createHoistSlicesPass());

@@ -15,6 +15,7 @@ add_pantile_library(PantileOnnx
   Operators/Einsum.cpp
   Operators/Elementwise.cpp
   Operators/Indexing.cpp
+  Operators/Quantized.cpp
   Operators/Recurrent.cpp
   Operators/Reductions.cpp
   Operators/Resize.cpp

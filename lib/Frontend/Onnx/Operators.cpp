@@ -57,6 +57,7 @@ OperatorTable::OperatorTable(MLIRContext *context)
            getEinsumOperators(),
            getElementwiseOperators(),
            getIndexingOperators(),
+           getQuantizedOperators(),
            getRecurrentOperators(),
            getReductionOperators(),
            getResizeOperators(),

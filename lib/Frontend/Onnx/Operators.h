@@ -21,6 +21,7 @@ ArrayRef<Operator> getControlOperators();
 ArrayRef<Operator> getEinsumOperators();
 ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getQuantizedOperators();
 ArrayRef<Operator> getRecurrentOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getResizeOperators();

@@ -16,7 +16,7 @@ Operation *nn::cloneProduct(OpBuilder &builder, Operation *product, Value lhs,
   clone->removeAttr(kPrecisionAttr);
   clone->removeAttr(kRangeAttr);
   clone->setAttr(kSumTypeAttr, TypeAttr::get(sumType));
-  Value result = clone->getResult(0);
-  result.setType(getTensorType(getShape(result), sumType));
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the operands fit.
+  clone->getResult(0).setType(*cast<InferShapeOpInterface>(clone).inferType());
   return clone;
 }

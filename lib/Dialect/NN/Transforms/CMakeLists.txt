@@ -5,6 +5,7 @@ add_pantile_library(PantileNNTransforms
   HoistSlices.cpp
   Quantize/Activations.cpp
   Quantize/Codes.cpp
+  Quantize/FindQuantized.cpp
   Quantize/Quantize.cpp
   Quantize/Weights.cpp
   Simplify.cpp

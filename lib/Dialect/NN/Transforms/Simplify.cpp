@@ -6,6 +6,7 @@
 
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 
 namespace pantile::nn {
@@ -26,7 +27,8 @@ struct FoldPadIntoConv final : OpRewritePattern<ConvOp> {
   LogicalResult matchAndRewrite(ConvOp conv,
                                 PatternRewriter &rewriter) const override {
     auto pad = conv.getInput().getDefiningOp<PadOp>();
-    if (!pad || pad.getValue() != getScalarAttr(pad.getValue().getType(), 0))
+    if (!pad || conv->hasAttr(kPadValueAttr) ||
+        pad.getValue() != getScalarAttr(pad.getValue().getType(), 0))
       return rewriter.notifyMatchFailure(conv, "input is not padded by zeros");
     if (!allEqual(pad.getBefore().take_front(2), 0) ||
         !allEqual(pad.getAfter().take_front(2), 0))

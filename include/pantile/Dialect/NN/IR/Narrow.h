@@ -31,8 +31,8 @@ inline constexpr llvm::StringLiteral kPaddingAttr = "nn.padding";
 /// every target gives the same bits.
 inline constexpr llvm::StringLiteral kExactAttr = "nn.exact";
 
-/// Builds `product`, an `nn.conv` or an `nn.matmul`, again on operands of the
-/// same shapes and other element types.
+/// Builds `product`, an `nn.conv` or an `nn.matmul`, again on operands of other
+/// element types. Their shapes must suit it.
 mlir::Operation *cloneProduct(mlir::OpBuilder &builder,
                               mlir::Operation *product, mlir::Value lhs,
                               mlir::Value rhs, mlir::Type sumType);

@@ -64,6 +64,16 @@ def FoldScalesPass : Pass<"nn-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
+def FindQuantizedPass : Pass<"nn-find-quantized", "::mlir::func::FuncOp"> {
+  let summary = "Multiply the 8-bit codes of a model that is quantized already";
+  let description = [{
+    Finds products of `(cast(codes) - zero) * scale`, or of the same in i32
+    without a scale. The input must have one scale and zero point, and the weight
+    at most one for each output channel. Such a product becomes one of ui8 and
+    i8, as `nn-quantize` leaves it. Views and max pooling move onto the codes.
+  }];
+}
+
 def QuantizePass : Pass<"nn-quantize", "::mlir::func::FuncOp"> {
   let summary = "Compute products with weights at a reduced precision";
   let description = [{

@@ -37,15 +37,6 @@ void nn::setRange(Value value, Extremes range) {
     value.getDefiningOp()->setAttr(kRangeAttr, attribute);
 }
 
-/// Whether rounding before `op` gives the same as rounding after it.
-static bool onlyPicks(Operation *op) {
-  auto pool = dyn_cast_if_present<PoolOp>(op);
-  auto concat = dyn_cast_if_present<ConcatOp>(op);
-  return isa_and_present<ViewOpInterface>(op) ||
-         (pool && pool.getCombiner() == Combiner::Max) ||
-         (concat && !concat.getInPlace());
-}
-
 static bool onlySums(Operation *op) {
   if (!isa<PoolOp, ReduceOp>(op))
     return false;
@@ -158,7 +149,6 @@ public:
   void round(Value original, Value real);
 
 private:
-  Value sumCodes(GraphBuilder &graph, Operation *op, Codes input);
   /// With `isSpent`, nothing but the codes will need `real`.
   Value encode(Value real, Grid grid, bool isSpent);
 
@@ -179,11 +169,7 @@ Value Quantizer::encode(Value real, Grid grid, bool isSpent) {
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return encode(operand, grid, operand.hasOneUse());
   });
-  Operation *clone = builder.clone(*op);
-  clone->setOperands(operands);
-  clone->getResult(0).setType(
-      getTensorType(getShape(real), getElementTypeOrSelf(operands.front())));
-  return clone->getResult(0);
+  return cloneOnCodes(builder, op, operands);
 }
 
 void Quantizer::round(Value original, Value real) {
@@ -220,15 +206,25 @@ void Quantizer::round(Value original, Value real) {
   }
 }
 
-Value Quantizer::sumCodes(GraphBuilder &graph, Operation *op, Codes input) {
-  Value terms = graph.cast(input.codes, builder.getI32Type());
+/// What a pooling or a reduction gives, by way of integer sums.
+static Value addCodes(GraphBuilder &graph, Operation *op, Codes input) {
+  Value terms = graph.cast(input.codes, graph.builder.getI32Type());
   if (input.grid.zero != 0)
     terms = graph.sub(terms, graph.scalarLike(terms, input.grid.zero));
-  Operation *clone = builder.clone(*op);
-  clone->setOperand(0, terms);
-  Value sums = clone->getResult(0);
-  sums.setType(getTensorType(getShape(sums), builder.getI32Type()));
-  return dequantize(graph, {sums, {input.grid.scale}});
+  return dequantize(
+      graph, {cloneOnCodes(graph.builder, op, terms), {input.grid.scale}});
+}
+
+/// The same for a product.
+static Value multiplyCodes(GraphBuilder &graph, Operation *op, Codes input) {
+  WeightCodes weight =
+      quantizeWeight(graph, op->getOperand(1), getWeightAxis(op));
+  Value sums = sumCodes(
+      graph, op, input.codes,
+      graph.scalar(input.grid.zero, graph.builder.getI32Type()), weight.codes);
+  Value scales = alongChannels(graph, op, weight.scales);
+  scales = graph.mul(scales, graph.scalarLike(scales, input.grid.scale));
+  return graph.mul(graph.cast(sums, graph.builder.getF32Type()), scales);
 }
 
 void Quantizer::visit(Operation *op) {
@@ -239,10 +235,8 @@ void Quantizer::visit(Operation *op) {
   if (plan.consumers.contains(op)) {
     GraphBuilder graph(builder, op->getLoc());
     Codes input = encoded.at(op->getOperand(0));
-    real = onlySums(op) ? sumCodes(graph, op, input)
-                        : multiplyCodes(graph, op, input,
-                                        quantizeWeight(graph, op->getOperand(1),
-                                                       getWeightAxis(op)));
+    real = onlySums(op) ? addCodes(graph, op, input)
+                        : multiplyCodes(graph, op, input);
     original.replaceAllUsesWith(real);
   }
   round(original, real);

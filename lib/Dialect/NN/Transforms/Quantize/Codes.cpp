@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codes.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
 
 using namespace mlir;
@@ -156,29 +157,55 @@ bool nn::fitsInt32(Operation *product) {
          INT32_MAX / (kLargestCode * (kLargestWeight + 1));
 }
 
-Value nn::multiplyCodes(GraphBuilder &graph, Operation *product, Codes input,
-                        WeightCodes weight) {
-  Type i32 = graph.builder.getI32Type(), f32 = graph.builder.getF32Type();
-  Operation *sums =
-      cloneProduct(graph.builder, product, input.codes, weight.codes, i32);
-  bool isConv = isa<ConvOp>(product);
-  Shape channels(isConv ? getShape(input.codes).size() - 1 : 1, 1);
+Value nn::alongChannels(GraphBuilder &graph, Operation *product, Value values) {
+  Shape channels(
+      isa<ConvOp>(product) ? getShape(product->getResult(0)).size() - 1 : 1, 1);
   channels.front() = -1;
-  Value scales = graph.mul(graph.reshape(weight.scales, channels),
-                           graph.scalar(input.grid.scale, f32));
-  Value real = graph.mul(graph.cast(sums->getResult(0), f32), scales);
-  if (input.grid.zero == 0)
-    return real;
+  return graph.reshape(values, channels);
+}
 
-  // Padding stands for zero too, so every sum has the same excess.
-  if (isConv)
-    sums->setAttr(
-        kPadValueAttr,
-        getScalarAttr(graph.builder.getIntegerType(8, false), input.grid.zero));
-  Value totals = graph.reduce(
-      Combiner::Sum, graph.cast(weight.codes, i32),
-      getOtherAxes(weight.codes, getWeightAxis(product)), /*keepDims=*/false);
-  Value excess =
-      graph.cast(graph.mul(totals, graph.scalar(-input.grid.zero, i32)), f32);
-  return graph.add(real, graph.mul(graph.reshape(excess, channels), scales));
+Value nn::sumCodes(GraphBuilder &graph, Operation *product, Value input,
+                   Value zero, Value weight) {
+  Type i32 = graph.builder.getI32Type();
+  auto multiply = [&](Value lhs) {
+    return cloneProduct(graph.builder, product, lhs, weight, i32)->getResult(0);
+  };
+  Value sums = multiply(input);
+  if (isSplat(zero, 0))
+    return sums;
+  Operation *op = sums.getDefiningOp();
+  if (cast<LoopNestOpInterface>(op).getLoopNest().accesses.front().isPadded()) {
+    auto known = dyn_cast_if_present<IntegerAttr>(getSplat(zero));
+    if (!known || known.getInt() < 0 || known.getInt() > kLargestCode) {
+      // The padding cannot hold the zero point, so borders have less excess.
+      Shape shape = getShape(input);
+      shape.front() = 1;
+      Value ones = graph.broadcast(graph.scalarLike(input, 1), shape);
+      return graph.sub(sums, graph.mul(multiply(ones), zero));
+    }
+    op->setAttr(kPadValueAttr,
+                IntegerAttr::get(getElementTypeOrSelf(input), known.getInt()));
+  }
+  Value totals = graph.reduce(Combiner::Sum, graph.cast(weight, i32),
+                              getOtherAxes(weight, getWeightAxis(product)),
+                              /*keepDims=*/false);
+  return graph.sub(sums,
+                   graph.mul(alongChannels(graph, product, totals), zero));
+}
+
+bool nn::onlyPicks(Operation *op) {
+  auto pool = dyn_cast_if_present<PoolOp>(op);
+  auto concat = dyn_cast_if_present<ConcatOp>(op);
+  return isa_and_present<ViewOpInterface>(op) ||
+         (pool && pool.getCombiner() == Combiner::Max) ||
+         (concat && !concat.getInPlace());
+}
+
+Value nn::cloneOnCodes(OpBuilder &builder, Operation *op, ValueRange operands) {
+  Operation *clone = builder.clone(*op);
+  clone->setOperands(operands);
+  Value result = clone->getResult(0);
+  result.setType(
+      getTensorType(getShape(result), getElementTypeOrSelf(operands.front())));
+  return result;
 }

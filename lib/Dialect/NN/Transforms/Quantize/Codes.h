@@ -50,9 +50,22 @@ WeightCodes quantizeWeight(GraphBuilder &graph, mlir::Value weight,
 int64_t getWeightAxis(mlir::Operation *product);
 /// Whether no 8-bit operands can make a sum of `product` overflow an i32.
 bool fitsInt32(mlir::Operation *product);
-/// What `product` gives for these operands, in f32, by way of integer sums.
-mlir::Value multiplyCodes(GraphBuilder &graph, mlir::Operation *product,
-                          Codes input, WeightCodes weight);
+/// Reshapes one value for each output channel to broadcast against the result
+/// of `product`.
+mlir::Value alongChannels(GraphBuilder &graph, mlir::Operation *product,
+                          mlir::Value values);
+/// What `product` gives for `input - zero` and `weight`, exactly, in i32. They
+/// are ui8, a scalar of i32, and i8. The weight may have fewer channels.
+mlir::Value sumCodes(GraphBuilder &graph, mlir::Operation *product,
+                     mlir::Value input, mlir::Value zero, mlir::Value weight);
+
+/// Whether rounding before `op` gives the same as rounding after it. `op` may
+/// be null.
+bool onlyPicks(mlir::Operation *op);
+/// Builds `op` again on operands of another element type, which its result
+/// takes.
+mlir::Value cloneOnCodes(mlir::OpBuilder &builder, mlir::Operation *op,
+                         mlir::ValueRange operands);
 
 } // namespace pantile::nn
 
