@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { kSide = 28, kPixels = kSide * kSide, kDigits = 10 };
+enum { kSide = 28, kPixels = kSide * kSide, kClasses = 10 };
 
 static bool readImage(const char *path, float *image) {
   FILE *file = fopen(path, "rb");
@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
   // runs it many times.
   lenet_model *model;
   lenet_status status = lenet_create(NULL, &model);
-  float logits[kDigits];
+  float logits[kClasses];
   if (status == lenet_OK) {
     status = lenet_run(model, image, logits);
     lenet_destroy(model);
@@ -61,11 +61,11 @@ int main(int argc, char **argv) {
 
   int best = 0;
   printf("logits:");
-  for (int digit = 0; digit < kDigits; ++digit) {
-    printf(" %g", logits[digit]);
-    if (logits[digit] > logits[best])
-      best = digit;
+  for (int label = 0; label < kClasses; ++label) {
+    printf(" %g", logits[label]);
+    if (logits[label] > logits[best])
+      best = label;
   }
-  printf("\ndigit: %d\n", best);
+  printf("\nclass: %d\n", best);
   return 0;
 }

@@ -34,7 +34,9 @@ def prepare(directory: Path) -> None:
     np.save(directory / "labels.npy", read_labels("train"))
     np.save(directory / "calibration.npy", images[:256])
     np.save(directory / "test.npy", tests)
-    np.save(directory / "boot.npy", tests[:1])  # An ankle boot, which is class 9.
+    # An ankle boot, which is class 9: as a tensor, and as bytes for examples/embed.
+    np.save(directory / "boot.npy", tests[:1])
+    np.rint(255 * tests[0]).astype(np.uint8).tofile(directory / "boot.raw")
 
 
 def score(logits: Path) -> None:

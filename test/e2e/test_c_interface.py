@@ -35,7 +35,7 @@ def test_embedding_example_needs_only_libc(lenet, tmp_path):
     [expected] = dataclasses.replace(lenet.twin, inputs=(torch.tensor(pixels / 255),)).reference()
     logits = np.array([re.search("logits: (.*)", printed)[1].split()], dtype=float)
     assert_agree([logits], [expected])
-    assert f"digit: {expected.argmax()}\n" in printed
+    assert f"class: {expected.argmax()}\n" in printed
     assert needed_libraries(tmp_path / "classify") == {"libc.so.6"}
 
 

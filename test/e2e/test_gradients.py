@@ -105,6 +105,13 @@ def attention():
     yield expression(*masked, *operands(7, 17), given(mask))
 
 
+def small_maps():
+    """Some taps meet only padding."""
+    for size, stride, padding, dilation in (1, 1, 1, 1), (2, 2, 1, 1), (2, 3, 4, 2), (1, 2, 3, 3):
+        x = randn(3, 5, size, size + 1)
+        yield call("conv2d", x, 4, 3, stride=stride, padding=padding, dilation=dilation)
+
+
 def other_ops():
     base, x = given(0.5 + torch.rand(4, 9)), randn(4, 9)
     yield expression("{0} ** {1}", torch.pow, base, x)
@@ -220,7 +227,9 @@ def scalar_functions():
     yield expression("minimum({0}, {1})", torch.minimum, randn(37), randn(2, 1))
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, scalar_functions, other_ops, users_ops, attention])
+@pytest.mark.parametrize(
+    "family", [*FAMILIES, scalar_functions, small_maps, other_ops, users_ops, attention]
+)
 def test_layer_gradients(family, tmp_path):
     torch.manual_seed(0)
     check_gradients(list(family()), "native", tmp_path)

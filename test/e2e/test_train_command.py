@@ -90,3 +90,19 @@ def test_refusals(options, status, message, train, tmp_path):
 
 def test_the_step_can_be_printed(train):
     assert "%conv.gradient" in output_of(PANTILE, *train, "--emit", "nn")
+
+
+def test_the_memory_of_attention_is_linear_in_the_length(train, tmp_path):
+    (tmp_path / "net.pnt").write_text(
+        """model m(x: f32[1, 2, T <= 1024, 16]) {
+          y = x * (param scale: f32[16])
+          attention(y, y, y)
+        }"""
+    )
+    sizes = []
+    for length in 256, 1024:
+        np.save("x.npy", np.ones((1, 2, length, 16), np.float32))
+        command = "train net.pnt --input x.npy --labels x.npy --loss mse --profile -o m.safetensors"
+        sizes.append(float(re.search(r"arena of (.+) MB", output_of(PANTILE, *command.split()))[1]))
+    # All the scores at once would make it 16 times as large.
+    assert sizes[1] < 6 * sizes[0]

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -184,6 +185,23 @@ def test_shuffling_takes_each_sample_once_in_an_order_that_follows_the_seed(tmp_
     assert sorted(first) == sorted(second) == list(numbers)
     assert first != second
     assert find_orders(0) == [first, second] != find_orders(1)
+
+
+def test_a_keyboard_interrupt_saves_the_last_step(tmp_path):
+    x = np.random.default_rng(0).normal(size=(16, 5))
+    options = {"loss": "mse", "batch": 4, "momentum": 0.9, "output": tmp_path / "out.safetensors"}
+    start = partial(pantile.Trainer, write(tmp_path, NORMED), x, x[:, :3], **options)
+    first = start()
+
+    def interrupt(epoch):
+        first.step()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        first.fit(2, interrupt)
+    second = start(resume=True)
+    assert second.step() == first.step()
+    assert second.fit(2) == first.fit(2)
 
 
 def test_frozen_paths_stay(tmp_path):

@@ -165,8 +165,11 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
                            nest.accesses[operand].dependsOn(*last) &&
                            !nest.accesses[operand].dependsOn(reductions.back());
                   });
+  // A long one that is last already, such as an image's row, walks memory in
+  // order.
   if (last != reductions.end() &&
-      (*last == vector || (sizes[*last] >= 12 && !isReused)))
+      (*last == vector ||
+       (sizes[*last] >= 12 && !isReused && sizes.back() < 24)))
     std::rotate(last, last + 1, reductions.end());
   llvm::append_range(tile.order, reductions);
   return tile;
@@ -271,6 +274,9 @@ RegisterTile ContractionPlanner::plan() {
       continue;
     RegisterTile tile = startTile(vector);
     double cycles = shapeTile(tile) + getConversionCycles(vector);
+    // In a close race, a row-major result is the likelier to need no copy.
+    if (vector + 1 == nest.rank && !llvm::is_contained(isWeight, true))
+      cycles *= 0.97;
     if (cycles < least)
       std::tie(best, least) = std::pair(tile, cycles);
   }

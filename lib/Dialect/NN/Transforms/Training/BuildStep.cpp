@@ -48,6 +48,37 @@ static SmallVector<int64_t> chooseOrder(ParamOp param) {
   return dims;
 }
 
+/// Drops the taps that only ever meet padding. On a map of one pixel those are
+/// eight of nine, in each of three products.
+static void trimFilter(ConvOp conv) {
+  OpBuilder builder(conv);
+  GraphBuilder graph(builder, conv.getLoc());
+  // The stored tensor is sliced, so that its gradient needs no transposition.
+  auto view = conv.getFilter().getDefiningOp<TransposeOp>();
+  if (!view || !conv.getInput().getType().hasStaticShape())
+    return;
+  Value stored = view.getInput();
+  SmallVector<int64_t> before(conv.getPadBefore()), after(conv.getPadAfter());
+  for (auto [dim, dilation] : llvm::enumerate(conv.getDilations())) {
+    int64_t travel = (getSizes(conv)[dim + 2] - 1) * conv.getStrides()[dim];
+    int64_t taps = getSizes(view)[dim + 2];
+    int64_t first = std::max<int64_t>(before[dim] - travel, 0) / dilation;
+    int64_t last =
+        (before[dim] + getSizes(conv.getInput())[dim + 2] - 1) / dilation;
+    int64_t cut = std::max<int64_t>(taps - 1 - last, 0);
+    if (first + cut >= taps)
+      continue;
+    stored = graph.slice(stored, view.getPermutation()[dim + 2], first,
+                         taps - first - cut);
+    before[dim] -= first * dilation;
+    after[dim] -= cut * dilation;
+  }
+  conv.getFilterMutable().assign(
+      graph.transpose(stored, view.getPermutation()));
+  conv.setPadBefore(before);
+  conv.setPadAfter(after);
+}
+
 static bool isUnder(StringRef glob, StringRef key) {
   return matchesGlob(glob, key) || matchesGlob(glob.str() + ".*", key);
 }
@@ -102,8 +133,9 @@ LogicalResult StepBuilder::checkModel(Value result) {
   for (BlockArgument argument : model.getArguments())
     if (model.getArgAttr(argument.getArgNumber(), kStateAttr))
       return emitError(argument.getLoc())
-             << "a model with a state cannot be trained; declare '"
-             << getPath(argument.getLoc()) << "' under 'if not training'";
+             << "a model with a state cannot be trained or validated; declare '"
+             << getPath(argument.getLoc())
+             << "' under 'if not training', and hold out no samples";
   auto getBatch = [](Value value) {
     auto type = cast<ShapedType>(value.getType());
     return type.hasStaticShape() && type.getRank() > 0 ? type.getDimSize(0) : 0;
@@ -307,6 +339,7 @@ FailureOr<Step> StepBuilder::build(bool learns) {
       addArgument("rate", getTensorType({}, builder.getF32Type()), location);
   replaceParams(addArgument(
       "seed", getTensorType({}, builder.getIntegerType(32, false)), location));
+  llvm::for_each(model.getOps<ConvOp>(), trimFilter);
   graph.location = location;
   Value result = end->getOperand(0);
   Score score = buildLoss(graph, objective.loss, result, labels);

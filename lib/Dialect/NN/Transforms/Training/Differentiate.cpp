@@ -228,6 +228,8 @@ void Differentiator::addSlice(SliceOp op, Value gradient) {
   }
   closeStrip(op.getInput());
   strips[op.getInput()] = {axis, start, end, {gradient}};
+  if (op.getInput().hasOneUse())
+    closeStrip(op.getInput());
 }
 
 Value Differentiator::take(Value value) {

@@ -158,7 +158,16 @@ static Value padAxis(GraphBuilder &graph, Value input, int64_t axis,
   if (!input)
     return {};
   SmallVector<int64_t> low(getSizes(input).size()), high = low;
-  std::tie(low[axis], high[axis]) = std::pair(before, after);
+  // Borders along several axes are added in one pass.
+  if (auto inner = input.getDefiningOp<PadOp>();
+      inner && input.use_empty() && std::min(before, after) >= 0 &&
+      inner.getValue() == getScalarAttr(getElementTypeOrSelf(input), 0)) {
+    low.assign(inner.getBefore());
+    high.assign(inner.getAfter());
+    input = inner.getInput();
+  }
+  low[axis] += before;
+  high[axis] += after;
   return padWith(graph, input, low, high);
 }
 
