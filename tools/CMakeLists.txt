@@ -1,4 +1,5 @@
 add_subdirectory(pantile)
+add_subdirectory(pantile-costs)
 add_subdirectory(pantile-opt)
 add_subdirectory(pantile-translate)
 if(PANTILE_BUILD_PYTHON)

@@ -5,7 +5,9 @@ add_pantile_library(PantileDriver
   CpuModel.cpp
   Driver.cpp
   Histogram.cpp
+  HlsDesign.cpp
   HlsFlow.cpp
+  HostCopy.cpp
   InputFiles.cpp
   Machines.cpp
   Manifest.cpp

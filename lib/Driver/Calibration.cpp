@@ -7,12 +7,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Calibration.h"
-#include "CpuFlow.h"
 #include "Histogram.h"
+#include "HostCopy.h"
 #include "Samples.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Parser/Parser.h"
+
 #include "pantile/Dialect/Kernel/IR/Kernel.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
@@ -71,24 +71,10 @@ void Probe::setOutputs(ArrayRef<Value> values) {
 LogicalResult
 Probe::run(Session &session, const Samples &samples, int64_t count,
            function_ref<LogicalResult(int64_t, ArrayRef<Tensor>)> visit) {
-  // The copy crosses into the other session's context as text.
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module->print(stream, OpPrintingFlags().enableDebugInfo());
-  Options options;
-  Session host(options);
-  host.module = parseSourceString<ModuleOp>(text, &host.context);
-  FailureOr<std::unique_ptr<Model>> model = failure();
-  if (host.module) {
-    host.signature =
-        nn::Signature::get(*host.module->getOps<func::FuncOp>().begin());
-    host.signature.name = "calibration";
-    host.weights = session.weights;
-    host.hasWeights = host.isSimplified = true;
-    model = loadForCpu(host, /*threads=*/0);
-  }
+  FailureOr<std::unique_ptr<Model>> model =
+      loadHostCopy(session, *module, /*isSimplified=*/true, /*optimize=*/true);
   if (failed(model))
-    return session.report(host.finish(failure()));
+    return failure();
 
   for (int64_t number : llvm::seq(count)) {
     llvm::Expected<std::vector<Tensor>> inputs = samples.read(number);

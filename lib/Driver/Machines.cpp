@@ -105,7 +105,7 @@ static Roofline getFpga(const hls::Device &device, const Options &options) {
   bool isFloat = getArithmetic(options) != Precision::Int8;
   hls::Core multiplier = hls::getCore(
       isFloat ? hls::CoreKind::Multiplier : hls::CoreKind::IntegerMultiplier,
-      options.clockNanoseconds);
+      hls::Platform{device, options.clockNanoseconds});
   int64_t multipliers = std::max<int64_t>(
       options.dsp.value_or(device.resources.dsp) / multiplier.resources.dsp, 1);
   return {device.name,

@@ -99,15 +99,15 @@ LogicalResult Session::printSyntaxTree(raw_ostream &stream) {
                                           : dumpAst(sources, &context, stream);
 }
 
-/// Whether the options or the schedule ask for anything but f32.
-static bool reducesPrecision(const Options &options, ModuleOp module) {
+bool Session::reducesPrecision() {
   return options.precision != Precision::F32 ||
-         llvm::any_of(module.getOps<nn::DirectiveOp>(), [](nn::DirectiveOp op) {
-           return op.getKind() == "precision" &&
-                  !llvm::is_contained(
-                      op.getNames().getAsValueRange<StringAttr>(),
-                      getName(Precision::F32));
-         });
+         llvm::any_of(module->getOps<nn::DirectiveOp>(),
+                      [](nn::DirectiveOp op) {
+                        return op.getKind() == "precision" &&
+                               !llvm::is_contained(
+                                   op.getNames().getAsValueRange<StringAttr>(),
+                                   getName(Precision::F32));
+                      });
 }
 
 LogicalResult Session::readLanguage() {
@@ -157,7 +157,7 @@ LogicalResult Session::import() {
     model.setName("model");
   if (options.calibration.files.empty())
     return success();
-  if (!reducesPrecision(options, *module))
+  if (!reducesPrecision())
     return report(llvm::createStringError(
         "--calibrate needs a --precision other than f32"));
   return readWeights();
@@ -169,7 +169,7 @@ Phase Session::getGraphPhase() {
               return;
             // What is rounded depends on what has been folded, and must not
             // depend on the optimisation level.
-            bool reduces = reducesPrecision(options, *module);
+            bool reduces = reducesPrecision();
             bool fusesAttention =
                 options.optimize && options.target == Target::CPU;
             if (fusesAttention)

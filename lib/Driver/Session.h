@@ -35,6 +35,8 @@ public:
   /// have changed yet. A second call does nothing.
   mlir::LogicalResult readWeights();
 
+  /// Whether the options or the schedule ask for anything but f32.
+  bool reducesPrecision();
   /// The passes up to `Stage::NN`.
   Phase getGraphPhase();
   mlir::LogicalResult run(mlir::ModuleOp module, const Phase &phase);

@@ -6,8 +6,8 @@ from bench.paths import EXAMPLES
 from guarded import run_guarded
 from harness import assert_agree, compile_example, modes
 
-# These take several runs to check, in test_transformers.py and test_state.py.
-SEQUENTIAL = {"gpt2", "smollm2", "bert", "streaming_gru"}
+# These take several runs to check, in test_transformers.py, test_state.py and test_hls_examples.py.
+SEQUENTIAL = {"gpt2", "smollm2", "bert", "streaming_gru", "gpt2_block"}
 NAMES = sorted({path.stem for path in EXAMPLES.glob("*.pnt")} - SEQUENTIAL)
 # Examples that take only moments as plain loops.
 SMALL = ["perceptron", "mlp", "lenet", "conv_layer", "custom_op", "dcgan", "mobilenet_v2"]

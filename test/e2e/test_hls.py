@@ -1,88 +1,37 @@
-"""FPGA designs in C simulation, against PyTorch."""
+"""Every kind of layer as hardware, in C simulation, against -O0 and PyTorch.
 
-import shutil
-import subprocess
+For a longer campaign: PANTILE_HLS_SEEDS=100..200 ./dev test -k "hls and random"
+"""
+
+import os
 
 import numpy as np
 import pytest
 import torch
 
+import simulation
 import test_layers
-from bench.paths import EXAMPLES, PANTILE
 from graph import Graph, expression, given, randn
-from harness import assert_agree, compile_example, compile_text, output_of
+from harness import assert_agree, compile_text
 from layers import binary, call
 from random_graph import random_graph
 
-HLS = ("--target", "hls", "--device", "u250")
+SEEDS = range(*map(int, os.environ.get("PANTILE_HLS_SEEDS", "0..4").split("..")))
+ARCHITECTURES = ["dataflow", "engine"]
 
 
-def csim(project):
-    """Builds and runs the testbench. A warning stops the build."""
-    command = ["make", "-C", project, "csim", "CXX=g++", "CXXFLAGS=-Wall -Wextra -Werror"]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def assert_passes(project):
-    result = csim(project)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "PASS" in result.stdout.split()
-
-
-def simulate(project, inputs):
-    """Checks the project on its own vectors, then returns the bytes that it gives for `inputs`."""
-    assert_passes(project)
-    folder = project / "vectors"
-    folder.mkdir()
-    for index, array in enumerate(inputs):
-        array.tofile(folder / f"input_{index}.bin")
-    output_of(*project.glob("*_tb"), folder)
-    count = len(list(folder.glob("output_*.bin")))
-    return [(folder / f"output_{index}.bin").read_bytes() for index in range(count)]
-
-
-def check_graph(graph, directory):
-    outputs = simulate(graph.compile(directory, *HLS), graph.feed())
-    expected = graph.expected()
-    actual = [
-        np.frombuffer(data, np.float32 if y.dtype.kind == "f" else y.dtype).reshape(y.shape)
-        for data, y in zip(outputs, expected, strict=True)
-    ]
-    assert_agree(actual, expected, graph.output_names)
-
-
-@pytest.fixture(scope="module", params=["lenet", "mlp"])
-def example(request, tmp_path_factory):
-    directory = tmp_path_factory.mktemp(request.param)
-    return request.param, *compile_example(request.param, "native", directory, *HLS)
-
-
-def test_testbench_passes_and_notices_one_wrong_value(example, tmp_path):
-    *_, original = example
-    project = shutil.copytree(original, tmp_path / "project")
-    assert_passes(project)
-
-    expected = np.fromfile(project / "expected_0.bin", np.float32)
-    expected[-1] += 3e-4 * np.abs(expected).max()
-    expected.tofile(project / "expected_0.bin")
-    result = csim(project)
-    assert result.returncode != 0
-    assert f"1 of {expected.size} values differ\nFAIL" in result.stdout
-
-    expected[:-1].tofile(project / "expected_0.bin")
-    result = csim(project)
-    assert result.returncode != 0
-    assert "cannot use ./expected_0.bin" in result.stderr
-
-
-@pytest.mark.parametrize("start", ["source", "directory"])
-def test_run_agrees_with_pytorch(example, start, tmp_path):
-    name, twin, project = example
-    source = (EXAMPLES / f"{name}.pnt", "--weights", twin.weights_file(tmp_path), *HLS)
-    np.save(tmp_path / "x.npy", twin.inputs[0].numpy())
-    model = source if start == "source" else (project,)
-    output_of(PANTILE, "run", *model, "--input", tmp_path / "x.npy", "-o", tmp_path / "y.npy")
-    assert_agree([np.load(tmp_path / "y.npy")], twin.reference())
+def check_graph(graph, architecture, directory, *options, goal="csim", flags=simulation.STRICT):
+    project = graph.compile(
+        directory, *simulation.target("u250", directory, architecture), *options
+    )
+    assert simulation.report(project)["architecture"] == architecture
+    simulation.assert_passes(project, goal, flags)
+    if goal == "csim":
+        sizes = [graph.inputs[0].shape[0]] if graph.dynamic else []
+        expected = graph.expected()
+        assert_agree(
+            simulation.run(project, graph.feed(), expected, sizes), expected, graph.output_names
+        )
 
 
 def integers_and_booleans():
@@ -129,35 +78,38 @@ FAMILIES = [
 ]
 
 
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
-def test_layers_agree_with_pytorch(family, tmp_path):
+def test_layers_agree_with_pytorch(family, architecture, tmp_path):
     torch.manual_seed(0)
-    check_graph(Graph(list(family())), tmp_path)
+    # Few DSPs keep the C++ short.
+    check_graph(Graph(list(family())), architecture, tmp_path, "--dsp", "2500", "--lut", "900000")
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
-def test_random_graph_agrees_with_pytorch(seed, tmp_path):
-    check_graph(Graph(random_graph(seed).outputs), tmp_path)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graph_as_dataflow_never_deadlocks(seed, tmp_path):
+    graph = Graph(random_graph(seed).outputs)
+    check_graph(graph, "dataflow", tmp_path, "--dsp", "600", goal="concurrent")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graph_on_the_engine(seed, tmp_path):
+    check_graph(random_graph(seed), "engine", tmp_path, "--dsp", "600", flags=simulation.SANITIZED)
 
 
 AWKWARD_NAMES = """
-model register(int: f32[4], std: f32[4], max_or_nan: f32[4]) -> (main: f32[4], a_b_data: f32[4]) {
+model register(int: f32[4], std: f32[4], max_or_nan: f32[4], layer: f32[4]) -> (main: f32[4], a_b_data: f32[4]) {
   (int + std) |> a.b: relu |> a_b: tanh |> float: abs |> [0]: square |> __LINE__: sqrt, -max_or_nan
 }
 """
 
 
-def test_names_that_mean_something_in_cpp(tmp_path):
-    inputs = list(np.random.default_rng(0).standard_normal((3, 4), np.float32))
-    outputs = simulate(compile_text(AWKWARD_NAMES, "native", tmp_path, *HLS), inputs)
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_names_that_mean_something_in_cpp_and_an_unused_input(architecture, tmp_path):
+    inputs = list(np.random.default_rng(0).standard_normal((4, 4), np.float32))
+    project = compile_text(
+        AWKWARD_NAMES, "native", tmp_path, *simulation.target("kv260", tmp_path, architecture)
+    )
+    simulation.assert_passes(project)
     expected = [np.tanh(np.maximum(inputs[0] + inputs[1], 0)), -inputs[2]]
-    assert_agree([np.frombuffer(data, np.float32) for data in outputs], expected)
-
-
-def test_run_without_a_compiler_says_so(example, tmp_path):
-    _, twin, project = example
-    np.save(tmp_path / "x.npy", twin.inputs[0].numpy())
-    command = [PANTILE, "run", project, "--input", tmp_path / "x.npy"]
-    result = subprocess.run(command, capture_output=True, text=True, env={"PATH": str(tmp_path)})
-    assert result.returncode == 1
-    assert "C simulation needs a C++ compiler, and there is no 'c++'" in result.stderr
+    assert_agree(simulation.run(project, inputs, expected), expected)

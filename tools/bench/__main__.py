@@ -7,17 +7,22 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from bench import report
+from bench import estimator, hls, report
 from bench.paths import PANTILE
 from bench.rows import DEFAULT_PEERS, PEERS, ROWS
 from bench.session import Session
 
 NAMES = [row.name for row in ROWS]
+COMMANDS = {"hls": hls.main, "estimator": estimator.main}
 
 
 def parse_arguments() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog="For FPGAs, see ./dev bench hls --help and ./dev bench estimator --help.",
+    )
     parser.add_argument(
         "rows", nargs="*", metavar="ROW", help=f"names or globs (default: {' '.join(NAMES)})"
     )
@@ -60,6 +65,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
+    if sys.argv[1:] and sys.argv[1] in COMMANDS:
+        return COMMANDS[sys.argv[1]](sys.argv[2:])
     arguments = parse_arguments()
     if arguments.calls:
         # Only this needs the package, which is not built when PANTILE_BIN is set.

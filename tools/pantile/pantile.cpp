@@ -143,6 +143,10 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
   addChoice(command, "--io", options.axis, {{"m_axi", false}, {"axis", true}},
             "The kind of the design's ports")
       ->needs(device);
+  addChoice(command, "--goal", options.goal,
+            {{"throughput", Goal::Throughput}, {"latency", Goal::Latency}},
+            "With latency, a tiny model becomes one pipeline")
+      ->needs(device);
   return command;
 }
 

@@ -18,7 +18,7 @@ def ConvertNNToLinalgPass : Pass<"convert-nn-to-linalg", "::mlir::ModuleOp"> {
   ];
 }
 
-def ConvertLinalgToHLSPass : Pass<"convert-linalg-to-hls", "::mlir::ModuleOp"> {
+def ConvertLinalgToDataflowPass : Pass<"convert-linalg-to-dataflow", "::mlir::ModuleOp"> {
   let summary = "Turn a model's kernels into processes joined by streams";
   let description = [{
     Each kernel holds at most one reduction and the elementwise op after it, and
@@ -27,6 +27,30 @@ def ConvertLinalgToHLSPass : Pass<"convert-linalg-to-hls", "::mlir::ModuleOp"> {
     and the model's inputs and results become ports.
   }];
   let options = [Option<"axis", "axis", "bool", "false", "Make the ports AXI-Stream, not AXI masters">];
+  let dependentDialects = ["::pantile::hls::HLSDialect"];
+}
+
+def ConvertLinalgToPipelinePass : Pass<"convert-linalg-to-pipeline", "::mlir::ModuleOp"> {
+  let summary = "Unroll a whole model into one pipeline";
+  let description = [{
+    Tensors become wires and weights become constants, so nothing waits in a
+    memory or a FIFO. A frame enters every `interval` cycles, or as often as the
+    ports allow, and an operator is shared among that many uses.
+  }];
+  let options = [
+    Option<"axis", "axis", "bool", "false", "Make the ports AXI-Stream, not AXI masters">,
+    Option<"interval", "interval", "int64_t", "1", "The fewest cycles between frames">];
+  let dependentDialects = ["::pantile::hls::HLSDialect"];
+}
+
+def ConvertLinalgToEnginePass : Pass<"convert-linalg-to-engine", "::mlir::ModuleOp"> {
+  let summary = "Merge a model's kernels into one engine that runs them tile by tile";
+  let description = [{
+    The module's `hls.engine` gives the size of the hardware. Tensors lie off
+    chip. Each kernel becomes a layer: a column in the tables of sizes, strides
+    and addresses that steer the engine's stages. Kernels with equal bodies share
+    a datapath, and those that multiply by weights share one array.
+  }];
   let dependentDialects = ["::pantile::hls::HLSDialect"];
 }
 

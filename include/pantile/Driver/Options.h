@@ -19,6 +19,9 @@ namespace pantile {
 
 enum class Target : uint8_t { CPU, HLS };
 
+/// What an FPGA design is made for.
+enum class Goal : uint8_t { Throughput, Latency };
+
 /// The points at which the IR can be printed, in the order they are reached.
 enum class Stage : uint8_t {
   AST,
@@ -82,6 +85,7 @@ struct Options {
   std::optional<int64_t> dsp, lut;
   /// Whether ports are AXI-Stream, and not AXI masters.
   bool axis = false;
+  Goal goal = Goal::Throughput;
 
   /// Whether diagnostics may hold terminal colours.
   bool color = false;

@@ -12,6 +12,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
+#include "pantile/Dialect/Kernel/IR/Hardware.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
 
 using namespace mlir;
@@ -255,6 +256,7 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
   kRegisters.copy(op, generic);
   kTiles.copy(op, generic);
   kDot.copy(op, generic);
+  kInterval.copy(op, generic);
   if (!kRegisters.get(op))
     kRequest.copy(op, generic);
   kLoopNames.set(generic, builder.getStrArrayAttr(llvm::map_to_vector(

@@ -1,12 +1,17 @@
 add_pantile_library(PantileHLSTarget
   Device.cpp
+  Emit/Helpers.cpp
+  Emit/Host.cpp
   Emit/Printer.cpp
   Emit/Project.cpp
   Emit/Reports.cpp
   Emit/Simulation.cpp
   Emit/Spelling.cpp
+  Emit/StandIns.cpp
   Emit/Testbench.cpp
+  Emit/Weights.cpp
   Estimate/Costs.cpp
+  Estimate/EngineSimulator.cpp
   Estimate/Estimate.cpp
   Estimate/Legality.cpp
   Estimate/Pipelines.cpp
@@ -14,4 +19,5 @@ add_pantile_library(PantileHLSTarget
   Plan/GroupEpilogues.cpp
   Plan/LegalizeGraph.cpp
   Plan/PlanDataflow.cpp
+  Plan/PlanEngine.cpp
   LINK PantileLinalgToHLS)

@@ -30,11 +30,22 @@ enum class CoreKind : uint8_t {
 struct Core {
   int64_t latency = 0;
   Resources resources;
+  /// For logic without registers: its nanoseconds.
+  double delay = 0;
 };
 
-Core getCore(CoreKind kind, double clockNanoseconds);
+Core getCore(CoreKind kind, const Platform &platform);
 /// The core of a scalar op. Others have none.
-Core getCore(mlir::Operation *op, double clockNanoseconds);
+Core getCore(mlir::Operation *op, const Platform &platform);
+
+/// The nanoseconds of logic that one stage of a pipeline may have.
+double getStageNanoseconds(double clockNanoseconds);
+/// Records on `module` how far apart the updates of its sums must be.
+void setSeparation(mlir::ModuleOp module, const Platform &platform);
+/// Builds as many of `adders` from LUTs as bring `total` within the budget of
+/// DSPs, and returns how many. Empty if it is over any budget even so.
+std::optional<int64_t> fitAdders(Resources &total, int64_t adders,
+                                 const Platform &platform);
 
 /// Adds the registers and logic that join the cores and memories of a pipeline.
 Resources withGlue(Resources parts);
@@ -42,8 +53,6 @@ Resources withGlue(Resources parts);
 int64_t getLoopCycles(int64_t trips, int64_t interval, int64_t depth);
 /// Entering and leaving a loop.
 inline constexpr int64_t kLoopOverhead = 2;
-/// From the request for a burst to its first word. This is an assumption.
-inline constexpr int64_t kPortLatency = 64;
 
 Resources getBankCost(Storage storage, int64_t words, int64_t bits);
 /// By capacity, which the reports of Vitis do not count.

@@ -21,8 +21,11 @@ struct Resources {
     int64_t Resources::*amount;
   };
   static constexpr std::array<Kind, 5> getKinds() {
-    return {{{"dsp", &Resources::dsp}, {"bram18", &Resources::bram18}, {"uram", &Resources::uram},
-             {"lut", &Resources::lut}, {"ff", &Resources::ff}}};
+    return {{{"dsp", &Resources::dsp},
+             {"bram18", &Resources::bram18},
+             {"uram", &Resources::uram},
+             {"lut", &Resources::lut},
+             {"ff", &Resources::ff}}};
   }
 
   Resources &operator+=(const Resources &other);
@@ -38,6 +41,11 @@ struct Device {
   /// What a design may take and still be likely to meet its timing.
   Resources getBudget() const;
 
+  /// Their DSPs take 25 bits, where later ones take 27.
+  bool isSeries7() const {
+    return llvm::StringRef(part).starts_with_insensitive("xc7");
+  }
+
   std::string name;
   /// As Vitis spells it.
   std::string part;
@@ -48,12 +56,17 @@ struct Device {
 
 /// What a design is made for.
 struct Platform {
+  /// A negative amount in `caps` stands for the usual share of the device.
+  static Platform get(Device device, double clockNanoseconds, Resources caps);
+
   Device device;
   double clockNanoseconds = 10;
   Resources budget;
 
   /// What all ports together can move in one cycle.
-  double getBytesPerCycle() const { return 0.8 * device.gigabytesPerSecond * clockNanoseconds; }
+  double getBytesPerCycle() const {
+    return 0.8 * device.gigabytesPerSecond * clockNanoseconds;
+  }
 };
 
 } // namespace pantile::hls

@@ -12,17 +12,23 @@
 
 namespace pantile::hls {
 
+/// Larger pipelines take Vitis hours, or fail.
+inline constexpr int64_t kMostMultipliers = 4096;
+
 /// A pipeline, with the loops around it flattened into it.
 struct LoopEstimate {
-  static LoopEstimate get(PipelineOp pipeline, double clockNanoseconds);
+  static LoopEstimate get(PipelineOp pipeline, const Platform &platform);
 
   PipelineOp pipeline;
-  /// Outermost first.
+  /// Outermost first. Empty, with one trip, if the bounds are known only at run
+  /// time.
   llvm::SmallVector<mlir::affine::AffineForOp> loops;
   int64_t trips = 1, interval = 1, depth = 1;
   /// What keeps the interval from being shorter.
   std::string limit;
   int64_t multipliers = 0;
+  /// The float adders that are made of DSPs.
+  int64_t adders = 0;
   Resources resources;
 };
 
@@ -30,25 +36,43 @@ struct ProcessEstimate {
   mlir::func::CallOp call;
   mlir::func::FuncOp function;
   llvm::SmallVector<LoopEstimate, 2> loops;
-  /// With the FIFOs that it writes.
+  /// With the FIFOs and buffers that it writes.
   Resources resources;
-  /// If it never waits.
+  /// For a frame, if it never waits.
   int64_t cycles = 0;
 };
 
-/// One for each call of the top function.
-std::vector<ProcessEstimate> estimateProcesses(mlir::ModuleOp design, double clockNanoseconds);
+/// One for each call in the dataflow region. The last also has the logic around
+/// it.
+std::vector<ProcessEstimate> estimateProcesses(mlir::ModuleOp design,
+                                               const Platform &platform);
+
+Resources getResources(llvm::ArrayRef<ProcessEstimate> processes);
+
+struct LayerEstimate {
+  mlir::Location location;
+  int64_t macs = 0, cycles = 0, offChipBytes = 0;
+};
+
+/// Runs an engine's control tile by tile, with its double buffers and with the
+/// memory's bandwidth. `sizes` has a value for each of its dynamic sizes. The
+/// time that each process is busy is added to its cycles.
+std::vector<LayerEstimate>
+simulateEngine(mlir::ModuleOp design,
+               llvm::MutableArrayRef<ProcessEstimate> processes,
+               const Platform &platform, llvm::ArrayRef<int64_t> sizes);
 
 /// Runs the processes word by word, with bounded FIFOs and ports.
 class Simulator {
 public:
-  Simulator(llvm::ArrayRef<ProcessEstimate> processes, const Platform &platform);
+  Simulator(llvm::ArrayRef<ProcessEstimate> processes,
+            const Platform &platform);
 
   /// The cycles from the start to the last output, with the depths that the
-  /// streams declare. A deadlock is reported at a stream that is full.
+  /// streams declare. A deadlock is reported at the stream that is too short.
   mlir::FailureOr<int64_t> run();
-  /// Gives the streams depths with which the design is as fast as with unbounded
-  /// ones, and cannot deadlock.
+  /// Gives the streams depths with which the design is as fast as with
+  /// unbounded ones, and cannot deadlock.
   void sizeStreams();
 
   /// Checks that each channel carries the words of one frame, and each port in
@@ -80,12 +104,14 @@ private:
     int64_t delay = 0;
   };
 
-  void record(const ProcessEstimate &process, llvm::DenseMap<mlir::Value, uint32_t> &numbers);
+  void record(const ProcessEstimate &process,
+              llvm::DenseMap<mlir::Value, uint32_t> &numbers);
   /// Returns false if the next event has to wait for another process.
   bool step(Trace &trace);
   /// Returns the channel that is full if the processes stop early.
   Channel *execute();
   void postpone();
+  void findDepths();
 
   std::vector<Channel> channels;
   std::vector<Trace> traces;
@@ -93,17 +119,25 @@ private:
 
 struct Estimate {
   /// Fails after a deadlock.
-  static mlir::FailureOr<Estimate> get(mlir::ModuleOp design, const Platform &platform);
+  static mlir::FailureOr<Estimate> get(mlir::ModuleOp design,
+                                       const Platform &platform);
 
   std::vector<ProcessEstimate> processes;
   Resources resources;
   int64_t macs = 0, multipliers = 0;
   /// From the first input to the last output, and from one frame to the next.
   int64_t cycles = 0, interval = 0;
+  int64_t offChipBytes = 0;
+  /// Only for an engine. Dynamic sizes are at their bounds, and states are
+  /// empty.
+  std::vector<LayerEstimate> layers;
+  /// The cycles with each dynamic size at its least and states all but full.
+  std::optional<int64_t> stepCycles;
 };
 
 /// Checks the rules that Vitis HLS sets for a dataflow design.
-mlir::LogicalResult checkLegality(mlir::ModuleOp design, const Platform &platform);
+mlir::LogicalResult checkLegality(mlir::ModuleOp design,
+                                  const Platform &platform);
 
 } // namespace pantile::hls
 

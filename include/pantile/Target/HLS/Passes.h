@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
+#include "pantile/Dialect/HLS/IR/HLS.h"
 #include "pantile/Target/HLS/Device.h"
 
 namespace pantile::hls {
@@ -18,7 +19,10 @@ namespace pantile::hls {
 #include "pantile/Target/HLS/Passes.h.inc"
 
 /// The platform that a pass's options name. A bad device is reported at `op`.
-mlir::FailureOr<Platform> getPlatform(mlir::Operation *op, llvm::StringRef device, double clock);
+
+mlir::FailureOr<Platform> getPlatform(mlir::Operation *op,
+                                      llvm::StringRef device, double clock,
+                                      Resources caps = {-1, -1, -1, -1, -1});
 
 } // namespace pantile::hls
 

@@ -13,11 +13,22 @@ class HLS_DesignPass<string flag> : Pass<flag, "::mlir::ModuleOp"> {
   let options = platformOptions;
 }
 
+class HLS_PlanningPass<string flag> : HLS_DesignPass<flag> {
+  let options = !listconcat(platformOptions, [
+    Option<"dsp", "dsp", "int64_t", "-1", "The most DSPs, in place of the usual share">,
+    Option<"bram18", "bram18", "int64_t", "-1", "The same for BRAM18">,
+    Option<"uram", "uram", "int64_t", "-1", "The same for URAM">,
+    Option<"lut", "lut", "int64_t", "-1", "The same for LUTs">,
+    Option<"ff", "ff", "int64_t", "-1", "The same for flip-flops">]);
+  let dependentDialects = ["::pantile::hls::HLSDialect"];
+}
+
 def LegalizeGraphPass : Pass<"hls-legalize-graph", "::mlir::func::FuncOp"> {
-  let summary = "Refuse or rewrite what has no streaming form";
+  let summary = "Refuse or rewrite what has no form in hardware";
   let description = [{
-    A stream has one writer, so a concatenation becomes a choice between padded
-    parts. Dynamic sizes, state, 16-bit floats and checked indices are errors.
+    A stream has one writer, so a concatenation of fixed sizes becomes a choice
+    between padded parts. A reduction over several long axes takes one at a time,
+    so that its operand need not be on chip at once. 16-bit floats are errors.
   }];
 }
 
@@ -28,18 +39,25 @@ def GroupEpiloguesPass : Pass<"hls-group-epilogues", "::mlir::func::FuncOp"> {
   }];
 }
 
-def PlanDataflowPass : HLS_DesignPass<"hls-plan-dataflow"> {
+def PlanDataflowPass : HLS_PlanningPass<"hls-plan-dataflow"> {
   let summary = "Choose how far to unroll each process";
   let description = [{
     Starts from the fastest design whose stages are balanced, then trades
     resources between stages while the latency falls. Adders are built from LUTs
     where that frees DSPs for multipliers. A user's `unroll` is kept.
   }];
-  let options = !listconcat(platformOptions, [
-    Option<"dsp", "dsp", "int64_t", "1 << 30", "The most DSPs to plan for">,
-    Option<"bram18", "bram18", "int64_t", "1 << 30", "The most BRAM18 to plan for">,
-    Option<"lut", "lut", "int64_t", "1 << 30", "The most LUTs to plan for">,
-    Option<"ff", "ff", "int64_t", "1 << 30", "The most flip-flops to plan for">]);
+}
+
+def PlanEnginePass : HLS_PlanningPass<"hls-plan-engine"> {
+  let summary = "Choose the size of an engine's array, datapaths and buffers";
+  let description = [{
+    Takes the engine with the fewest cycles among those that the estimator finds
+    to fit, or else the smallest. A user's `unroll` fixes the array.
+  }];
+}
+
+def SetIntervalsPass : HLS_DesignPass<"hls-set-intervals"> {
+  let summary = "Raise each pipeline's directive to the interval that it can reach";
 }
 
 def SizeStreamsPass : HLS_DesignPass<"hls-size-streams"> {

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/Kernel/IR/Hardware.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
@@ -59,6 +60,8 @@ private:
   LogicalResult applyAlgorithm();
   LogicalResult applyFuse();
   LogicalResult applyPrecision();
+  LogicalResult applyArchitecture();
+  LogicalResult applyPipeline();
   /// Checks that the only argument is one of `choices`.
   LogicalResult expectOneOf(ArrayRef<StringRef> choices);
   InFlightDiagnostic error() { return emitError(op.getLoc()); }
@@ -219,6 +222,28 @@ LogicalResult Directive::applyPrecision() {
                  << "' selects no convolution or matrix product";
 }
 
+LogicalResult Directive::applyArchitecture() {
+  if (failed(expectOneOf({"dataflow", "engine"})))
+    return failure();
+  kArchitecture.set(
+      op->getParentOp(),
+      NameLoc::get(cast<StringAttr>(op.getNames()[0]), op.getLoc()));
+  return success();
+}
+
+LogicalResult Directive::applyPipeline() {
+  constexpr int64_t kLongestInterval = 1024;
+  int64_t interval = names.empty() ? 1 : op.getValues()[0];
+  if (names.size() > 1 ||
+      (!names.empty() && !names[0].empty() && names[0] != "ii") ||
+      interval < 1 || interval > kLongestInterval)
+    return error() << "'pipeline' takes an interval from 1 to "
+                   << kLongestInterval << ", as in pipeline(ii=2)";
+  for (Operation *target : selected)
+    kInterval.set(target, Builder(op).getI64IntegerAttr(interval));
+  return success();
+}
+
 LogicalResult Directive::apply() {
   StringRef kind = op.getKind();
   if (kind == "layout" || kind == "fuse" || kind == "precision" ||
@@ -226,12 +251,13 @@ LogicalResult Directive::apply() {
     for (auto [name, value] : llvm::zip(names, op.getValues()))
       if (value != 0 && name != "winograd")
         return error() << "'" << name << "' takes no number";
-  if (op.getTarget() == "hls" && kind == "architecture")
-    return expectOneOf({"dataflow"});
-  if (op.getTarget() == "hls" && kind != "unroll" && kind != "precision")
-    return error() << "'" << kind
-                   << "' does not apply to a dataflow design, whose loops "
-                      "follow the order of its streams";
+  bool isHardware = op.getTarget() == "hls";
+  if (isHardware && kind == "architecture")
+    return applyArchitecture();
+  if (isHardware && kind == "pipeline")
+    return applyPipeline();
+  if (isHardware && (kind == "layout" || kind == "algorithm" || kind == "fuse"))
+    return error() << "'" << kind << "' does not apply to the hls target";
   if (kind == "tile")
     return applyFactors(&Request::tile);
   if (kind == "unroll")

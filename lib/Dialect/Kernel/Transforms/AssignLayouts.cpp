@@ -206,8 +206,51 @@ static LayoutAttr getPackedLayout(Value weight, const nn::Access &access,
                          traversal.block, nn::getProduct(panel).getStatic());
 }
 
+/// The dimension of `operand` that hardware wants to read a word of at a time:
+/// an image's channels, or what the user unrolls of a reduction. -1 for any.
+static int64_t findStreamedDim(OpOperand &operand) {
+  Operation *user = operand.getOwner();
+  if (RequestAttr request = kRequest.get(user);
+      request && request.getUnroll()) {
+    nn::LoopNest nest = cast<nn::LoopNestOpInterface>(user).getLoopNest();
+    for (int64_t loop : llvm::seq<int64_t>(nest.rank, std::ssize(nest.loops)))
+      if (request.getUnroll()[loop] > 1)
+        return findDim(nest.accesses[operand.getOperandNumber()].map, loop);
+  }
+  return isa<nn::ConvOp, nn::PoolOp>(user) && operand.getOperandNumber() == 0
+             ? 1
+             : -1;
+}
+
+/// The same for an input, through the elementwise ops that scale or round it.
+static int64_t findStreamedDim(Value input, int depth = 8) {
+  for (OpOperand &use : input.getUses()) {
+    Operation *user = use.getOwner();
+    bool keepsShape = depth > 0 && isa<nn::MapOp, nn::CastOp>(user) &&
+                      nn::getShape(input) == nn::getShape(user->getResult(0));
+    if (int64_t dim = keepsShape
+                          ? findStreamedDim(user->getResult(0), depth - 1)
+                          : findStreamedDim(use);
+        dim >= 0)
+      return dim;
+  }
+  return -1;
+}
+
 void LayoutAssigner::visitLoopNest(nn::LoopNestOpInterface op) {
   nn::LoopNest nest = op.getLoopNest();
+  for (OpOperand &operand : op->getOpOperands()) {
+    int64_t dim = streaming && !constness.isConstant(operand.get())
+                      ? findStreamedDim(operand)
+                      : -1;
+    if (dim < 0 || dim == getInnermostDim(operand.get()) ||
+        nn::getShape(operand.get())[dim] == 1)
+      continue;
+    Order order =
+        llvm::to_vector(llvm::seq(std::ssize(nn::getShape(operand.get()))));
+    moveInnermost(order, dim);
+    convert(operand, getBoundedLayout(operand.get(), order));
+  }
   Traversal traversal = getTraversal(op, nest);
   for (OpOperand &operand : op->getOpOperands()) {
     const nn::Access &access = nest.accesses[operand.getOperandNumber()];
@@ -307,12 +350,16 @@ void LayoutAssigner::visitResult(OpOperand &result) {
   if (isWeight(result) && !nn::getSplat(result.get()))
     convert(result, getBoundedLayout(result.get()));
   Value value = result.get();
-  LayoutAttr layout = getDenseLayout(value.getContext(), nn::getShape(value),
-                                     streaming ? getOrder(value) : Order());
-  bool isEager =
-      cast<func::FuncOp>(result.getOwner()->getParentOp())
-          .getResultAttr(result.getOperandNumber(), nn::kEagerAttr) &&
-      !constness.isConstant(value);
+  auto has = [&](StringRef name) {
+    return cast<func::FuncOp>(result.getOwner()->getParentOp())
+               .getResultAttr(result.getOperandNumber(), name) != nullptr;
+  };
+  // The new value of a state lies as the old one does.
+  LayoutAttr layout =
+      streaming && !has(nn::kStateAttr)
+          ? getBoundedLayout(value, getOrder(value))
+          : getDenseLayout(value.getContext(), nn::getShape(value));
+  bool isEager = has(nn::kEagerAttr) && !constness.isConstant(value);
   OpBuilder::InsertionGuard guard(builder);
   if (isEager)
     builder.setInsertionPointAfterValue(value);
@@ -351,12 +398,13 @@ struct AssignLayoutsPass final
   void runOnOperation() override {
     Block &body = getOperation().front();
     for (BlockArgument input : body.getArguments()) {
-      if (!streaming || llvm::none_of(input.getUsers(),
-                                      llvm::IsaPred<nn::ConvOp, nn::PoolOp>))
+      if (!streaming ||
+          getOperation().getArgAttr(input.getArgNumber(), nn::kStateAttr))
         continue;
       auto order = llvm::to_vector(
           llvm::seq(cast<ShapedType>(input.getType()).getRank()));
-      moveInnermost(order, 1);
+      if (int64_t dim = findStreamedDim(input); dim >= 0)
+        moveInnermost(order, dim);
       getOperation().setArgAttr(input.getArgNumber(), kLayout.name,
                                 getBoundedLayout(input, order));
     }

@@ -11,17 +11,6 @@
 using namespace mlir;
 using namespace pantile;
 
-
-static constexpr std::pair<StringRef, StringRef> kHelpers[] = {
-    {"floor_div",
-     "static int floor_div(int a, int b) { return a / b - (a % b < 0); }"},
-    {"floor_mod",
-     "static int floor_mod(int a, int b) { return (a % b + b) % b; }"},
-    {"max_or_nan", "template <typename T> static T max_or_nan(T a, T b) { "
-                   "return a > b || a != a ? a : b; }"},
-    {"min_or_nan", "template <typename T> static T min_or_nan(T a, T b) { "
-                   "return a < b || a != a ? a : b; }"}};
-
 /// {0} to {2} are the operands, {3} is the result's type, and {4} the unsigned
 /// form of the first operand's. Integers wrap, as they do on the CPU.
 static const llvm::StringMap<const char *> &getSpellings() {
@@ -77,6 +66,14 @@ static const llvm::StringMap<const char *> &getSpellings() {
       {"fptosi", "{3}({0})"},
       {"fptoui", "{3}(uint64_t({0}))"},
       {"index_cast", "{3}({0})"},
+      {"bitcast", "same_bits<float>({0})"},
+      {"index.addi", "({0} + {1})"},
+      {"index.subi", "({0} - {1})"},
+      {"index.muli", "({0} * {1})"},
+      {"index.shared", "shared_product({0}, {1})"},
+      {"index.andi", "({0} & {1})"},
+      {"index.shli", "({0} << {1})"},
+      {"index.shrsi", "({0} >> {1})"},
       {"eq", "({0} == {1})"},
       {"ne", "({0} != {1})"},
       {"slt", "({0} < {1})"},
@@ -97,6 +94,8 @@ static const llvm::StringMap<const char *> &getSpellings() {
 }
 
 std::string hls::getCType(Type element) {
+  if (isa<VectorType>(element))
+    return "word_t";
   if (element.isIndex())
     return "int";
   if (element.isFloat())
@@ -107,6 +106,9 @@ std::string hls::getCType(Type element) {
 }
 
 std::string hls::getLiteral(TypedAttr number) {
+  // The only constant word is zero.
+  if (isa<VectorType>(number.getType()))
+    return "word_t()";
   if (auto integer = dyn_cast<IntegerAttr>(number)) {
     if (integer.getType().isInteger(1))
       return integer.getValue().isZero() ? "false" : "true";
@@ -130,11 +132,11 @@ std::string hls::getLiteral(TypedAttr number) {
   return isSingle ? text + "f" : text;
 }
 
-
-ArrayRef<std::pair<StringRef, StringRef>> hls::getHelpers() { return kHelpers; }
-
 std::string hls::getWordType(ChannelType channel) {
-  return llvm::formatv("hls::vector<{0}, {1}>", getCType(channel.getElement()), channel.getWidth());
+  if (isa<VectorType>(channel.getElement()))
+    return getCType(channel.getElement());
+  return llvm::formatv("hls::vector<{0}, {1}>", getCType(channel.getElement()),
+                       channel.getWidth());
 }
 
 std::string hls::spellScalar(Operation *op, SmallVector<std::string> operands) {
@@ -145,26 +147,52 @@ std::string hls::spellScalar(Operation *op, SmallVector<std::string> operands) {
     key = stringifyCmpFPredicate(compare.getPredicate());
   operands.resize(3);
   Type first = op->getOperand(0).getType();
-  std::string asUnsigned = first.isIndex() ? "unsigned" : first.isInteger(1) ? "bool" : "u" + getCType(first);
-  return llvm::formatv(/*Validate=*/false, getSpellings().at(key), operands[0], operands[1], operands[2], getCType(op->getResult(0).getType()), asUnsigned);
+  // Indices do not overflow, so they need no casts.
+  bool isShared =
+      isa<arith::MulIOp>(op) && !op->getBlock()->getOps<ShareOp>().empty();
+  std::string plain = isShared ? "index.shared" : ("index." + key).str();
+  if (first.isIndex() && getSpellings().contains(plain))
+    key = plain;
+  std::string asUnsigned = first.isIndex()      ? "unsigned"
+                           : first.isInteger(1) ? "bool"
+                                                : "u" + getCType(first);
+  return llvm::formatv(/*Validate=*/false, getSpellings().at(key), operands[0],
+                       operands[1], operands[2],
+                       getCType(op->getResult(0).getType()), asUnsigned);
 }
 
-std::string hls::spellIndex(AffineExpr expr, ArrayRef<std::string> dims) {
+std::string hls::spellIndex(AffineExpr expr, ArrayRef<std::string> dims,
+                            bool isPositive) {
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return std::to_string(constant.getValue());
   if (auto dim = dyn_cast<AffineDimExpr>(expr))
     return dims[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return dims[symbol.getPosition()];
   auto binary = cast<AffineBinaryOpExpr>(expr);
-  std::string lhs = spellIndex(binary.getLHS(), dims), rhs = spellIndex(binary.getRHS(), dims);
+  std::string lhs = spellIndex(binary.getLHS(), dims, isPositive),
+              rhs = spellIndex(binary.getRHS(), dims, isPositive);
   if (expr.getKind() == AffineExprKind::Add)
     return rhs[0] == '-' ? lhs + " - " + rhs.substr(1) : lhs + " + " + rhs;
-  std::string operand = binary.getLHS().getKind() == AffineExprKind::Add ? "(" + lhs + ")" : lhs;
+  std::string operand =
+      binary.getLHS().getKind() == AffineExprKind::Add ? "(" + lhs + ")" : lhs;
   if (expr.getKind() == AffineExprKind::Mul)
-    return rhs == "-1" ? "-" + operand : rhs + " * " + operand;
+    return rhs == "-1" ? "-" + operand
+                       : (binary.getRHS().getKind() == AffineExprKind::Add
+                              ? "(" + rhs + ")"
+                              : rhs) +
+                             " * " + operand;
   // Powers of two need no divider, and round down for negative numbers too.
   int64_t divisor = cast<AffineConstantExpr>(binary.getRHS()).getValue();
   bool isRest = expr.getKind() == AffineExprKind::Mod;
+  if (expr.getKind() == AffineExprKind::CeilDiv)
+    return spellIndex((binary.getLHS() + (divisor - 1)).floorDiv(divisor), dims,
+                      isPositive);
+  if (isPositive)
+    return llvm::formatv("({0} {1} {2})", operand, isRest ? "%" : "/", divisor);
   if (llvm::isPowerOf2_64(divisor))
-    return llvm::formatv("({0} {1} {2})", operand, isRest ? "&" : ">>", isRest ? divisor - 1 : llvm::Log2_64(divisor));
-  return llvm::formatv("{0}({1}, {2})", isRest ? "floor_mod" : "floor_div", lhs, divisor);
+    return llvm::formatv("({0} {1} {2})", operand, isRest ? "&" : ">>",
+                         isRest ? divisor - 1 : llvm::Log2_64(divisor));
+  return llvm::formatv("{0}({1}, {2})", isRest ? "floor_mod" : "floor_div", lhs,
+                       divisor);
 }

@@ -1,12 +1,10 @@
 //===- Testbench.cpp - C simulation of a design ---------------------------===//
 //
-// The testbench, and headers that stand in for those of Vitis so that it needs
-// only a C++ compiler.
+// The testbench, and the class through which it starts the design.
 //
 //===----------------------------------------------------------------------===//
 
-#include "pantile/Dialect/NN/IR/Scalars.h"
-#include "pantile/Target/HLS/Project.h"
+#include "Spelling.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,352 +12,261 @@ using namespace llvm;
 using namespace pantile;
 using namespace pantile::hls;
 
-static constexpr StringLiteral kStreamHeader = R"(// Stands in for the header of Vitis HLS in `make csim`. Vitis never sees it.
-//
-// By default streams are unbounded and processes run one after the other. With
-// PANTILE_CONCURRENT each process is a thread and each stream has its declared
-// depth, so a design that could deadlock does. With PANTILE_COUNT, float products
-// and the words of each stream are counted.
+/// {1} declares the streams, {2} fills them, {3} are the top function's
+/// arguments, and {4} empties the streams.
+static constexpr const char *kLaunch =
+    R"(// Starts {0} in simulation, as a driver and a DMA would on a board.
 
-#ifndef PANTILE_HLS_STREAM_H
-#define PANTILE_HLS_STREAM_H
+#ifndef PANTILE_{0}_LAUNCH_H
+#define PANTILE_{0}_LAUNCH_H
 
-#include <condition_variable>
-#include <cstdio>
-#include <cstdlib>
-#include <deque>
-#include <functional>
-#include <mutex>
-#include <set>
-#include <thread>
-#include <vector>
+#include "{0}.h"
+#include "{0}_host.h"
 
-namespace hls {
-namespace detail {
-
-struct channel {
-  const char *name;
-  size_t depth, held, carried;
-  bool blocks_writer, blocks_reader;
-  std::condition_variable changed;
-};
-
-struct region {
-  std::mutex mutex;
-  std::set<channel *> channels;
-  std::vector<std::function<void()>> processes;
-  size_t running = 0;
-
-  static region &get() {
-    static region instance;
-    return instance;
-  }
-
-  // Called when a process waits or ends.
-  void pause() {
-    if (running > 0 && --running > 0)
-      return;
-    bool stuck = false;
-    for (channel *each : channels) {
-      if (each->blocks_writer)
-        std::fprintf(stderr, "deadlock: stream %s is full\n", each->name);
-      stuck |= each->blocks_writer || each->blocks_reader;
-    }
-    if (stuck) {
-      std::fprintf(stderr, "deadlock: no process can go on\n");
-      std::_Exit(3);
-    }
-  }
-
-  void run() {
-    std::vector<std::thread> threads;
-    running = processes.size();
-    for (auto &process : processes)
-      threads.emplace_back([this, &process] {
-        process();
-        std::lock_guard<std::mutex> lock(mutex);
-        pause();
-      });
-    for (auto &thread : threads)
-      thread.join();
-    processes.clear();
-  }
-};
-
-} // namespace detail
-
-template <typename T> class stream {
-public:
-  explicit stream(const char *name = "port", size_t depth = 0)
-      : state{name, depth, 0, 0, false, false, {}} {
-    detail::region::get().channels.insert(&state);
-  }
-  ~stream() {
-    detail::region::get().channels.erase(&state);
-    if (state.held > 0) {
-      std::fprintf(stderr, "stream %s still holds %zu words\n", state.name, state.held);
-      std::_Exit(3);
-    }
-#ifdef PANTILE_COUNT
-    std::printf("words %s %zu\n", state.name, state.carried);
+#ifndef PANTILE_PORT
+#define PANTILE_PORT(words, number) words
 #endif
-  }
 
-  T read() {
-    std::unique_lock<std::mutex> lock(detail::region::get().mutex);
-    wait(lock, state.blocks_reader = state.held == 0);
-    T word = words.front();
-    words.pop_front();
-    --state.held;
-    wake(state.blocks_writer);
-    return word;
-  }
+struct {0}_launch {{
+  explicit {0}_launch({0}_host &host) : host(host) {{}
 
-  void write(const T &word) {
-    std::unique_lock<std::mutex> lock(detail::region::get().mutex);
-#ifdef PANTILE_CONCURRENT
-    wait(lock, state.blocks_writer = state.depth > 0 && state.held == state.depth);
-#endif
-    words.push_back(word);
-    ++state.held;
-    ++state.carried;
-    wake(state.blocks_reader);
+  // Queues the inputs that are in memory as a frame of each AXI-Stream.
+  void send() {{
+{2}  }
+
+  // False if a frame of results has a wrong TLAST or TKEEP.
+  bool run() {{
+    bool framed = true;
+    ::{0}({3});
+{4}    return framed;
   }
 
 private:
-  void wait(std::unique_lock<std::mutex> &lock, bool &blocked) {
-    if (blocked)
-      detail::region::get().pause();
-    state.changed.wait(lock, [&] { return !blocked; });
+  template <typename Word> Word *at(size_t offset) {{ return reinterpret_cast<Word *>(host.memory + offset); }
+
+  template <typename Word> void send(hls::stream<hls::axis<Word, 0, 0, 0>> &beats, const {0}_host::Tensor &tensor) {{
+    for (size_t i = 0, count = tensor.bytes / sizeof(Word); i < count; ++i) {{
+      hls::axis<Word, 0, 0, 0> beat;
+      beat.data = at<Word>(tensor.offset)[i];
+      beat.keep = beat.strb = -1;
+      beat.last = i + 1 == count;
+      beats.write(beat);
+    }
   }
-  void wake(bool &blocked) {
-    if (!blocked)
-      return;
-    blocked = false;
-    ++detail::region::get().running;
-    state.changed.notify_all();
+
+  template <typename Word> bool receive(hls::stream<hls::axis<Word, 0, 0, 0>> &beats, const {0}_host::Tensor &tensor) {{
+    bool framed = true;
+    for (size_t i = 0, count = tensor.bytes / sizeof(Word); i < count; ++i) {{
+      hls::axis<Word, 0, 0, 0> beat = beats.read();
+      at<Word>(tensor.offset)[i] = beat.data;
+      framed &= bool(beat.last) == (i + 1 == count) && ~beat.keep == 0;
+    }
+    return framed;
   }
 
-  detail::channel state;
-  std::deque<T> words;
-};
-
-} // namespace hls
-
-#define PANTILE_STREAM(name, depth) name(#name, depth)
-#ifdef PANTILE_CONCURRENT
-#define PANTILE_PROCESS(call) hls::detail::region::get().processes.push_back([&] { call; })
-#define PANTILE_JOIN() hls::detail::region::get().run()
-#endif
-
-#ifdef PANTILE_COUNT
-struct f32 {
-  constexpr f32(float value = 0) : value(value) {}
-  constexpr operator float() const { return value; }
-  static long long &products() {
-    static long long count;
-    return count;
-  }
-  friend f32 operator*(f32 a, f32 b) { return ++products(), a.value * b.value; }
-  float value;
-};
-#endif
+  {0}_host &host;
+{1}};
 
 #endif
 )";
 
-static constexpr StringLiteral kVectorHeader = R"(// Stands in for the header of Vitis HLS in `make csim`. Vitis never sees it.
-
-#ifndef PANTILE_HLS_VECTOR_H
-#define PANTILE_HLS_VECTOR_H
-
-#include <array>
-
-namespace hls {
-template <typename T, size_t N> using vector = std::array<T, N>;
+static bool hasStreams(const Project &project) {
+  return project.ports.front().channel &&
+         project.ports.front().channel.getLink() == Link::Axis;
 }
 
-#endif
-)";
-
-static constexpr StringLiteral kAxisHeader = R"(// Stands in for the header of Vitis HLS in `make csim`. Vitis never sees it.
-
-#ifndef PANTILE_AP_AXI_SDATA_H
-#define PANTILE_AP_AXI_SDATA_H
-
-#include <stddef.h>
-
-namespace hls {
-template <typename T, size_t User, size_t Id, size_t Dest> struct axis {
-  T data;
-  long long keep, strb;
-  bool last;
-};
-} // namespace hls
-
-#endif
-)";
-
-ArrayRef<std::pair<StringRef, StringRef>> hls::getStandIns() {
-  static constexpr std::pair<StringRef, StringRef> kFiles[] = {
-      {"hls_stream.h", kStreamHeader}, {"hls_vector.h", kVectorHeader}, {"ap_axi_sdata.h", kAxisHeader}};
-  return kFiles;
+std::string hls::getLaunchHeader(const Project &project) {
+  std::string streams, sends, receives;
+  SmallVector<std::string> arguments;
+  size_t sizes = 0;
+  for (auto [number, type] :
+       enumerate(getTop(project.design).getArgumentTypes())) {
+    auto channel = dyn_cast<ChannelType>(type);
+    if (!channel) {
+      arguments.push_back(formatv("host.sizes[{0}]", sizes++));
+      continue;
+    }
+    std::string name = isEngine(project.design)
+                           ? ""
+                           : getHostName(project, project.ports[number]);
+    if (channel.getLink() == Link::Master) {
+      arguments.push_back(
+          formatv("PANTILE_PORT((at<{0}>({1})), {2})", getWordType(channel),
+                  name.empty() ? "0" : "host." + name + "().offset", number));
+      continue;
+    }
+    streams += formatv("  hls::stream<hls::axis<{0}, 0, 0, 0>> {1};\n",
+                       getWordType(channel), name);
+    arguments.push_back(name);
+    if (project.ports[number].isOutput)
+      receives += formatv("    framed &= receive({0}, host.{0}());\n", name);
+    else
+      sends += formatv("    send({0}, host.{0}());\n", name);
+  }
+  return formatv(kLaunch, project.signature.name, streams, sends,
+                 join(arguments, ",\n        "), receives);
 }
 
-/// {0} is the name, {1} declares the ports, {2} passes them, {3} fills the inputs
-/// and {4} checks the outputs.
-static constexpr const char *kTestbench = R"(// Runs {0} on two frames of input_N.bin, and compares with expected_N.bin, which
-// pantile's unoptimised CPU code gave. With a folder as its argument it reads the
-// inputs there and writes output_N.bin instead. The files are row-major.
+/// {1} lists the runs and {2} passes one's sizes. {3} declares the files, {4}
+/// reads the inputs, {5} makes room for the outputs and passes them, and {6}
+/// checks them.
+static constexpr const char *kTestbench =
+    R"(// Runs {0} on input_N.bin, and compares with expected_N.bin, which pantile's
+// unoptimised CPU code gave. The files hold row-major tensors, run after run.
 //
-// `Port` shows what a host must do to feed the design.
+// With a folder and the dynamic sizes as its arguments, it runs once on the inputs
+// in that folder. It leaves there output_N.bin, their shapes and the state.
 
-#include "{0}.h"
+#include "{0}_launch.h"
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <memory>
 #include <string>
-#include <vector>
 
 namespace {0}_bench {{
 
-const char *folder;
-int frames = 2;
+std::string folder;
 
-template <typename T>
-void transfer(std::vector<T> &tensor, const char *role, int index, const char *mode) {{
-  std::string path = std::string(folder ? folder : ".") + "/" + role + "_" +
-                     std::to_string(index) + ".bin";
-  std::FILE *file = std::fopen(path.c_str(), mode);
-  size_t count = !file            ? 0
-                 : mode[0] == 'r' ? std::fread(tensor.data(), sizeof(T), tensor.size(), file)
-                                  : std::fwrite(tensor.data(), sizeof(T), tensor.size(), file);
-  if (!file || std::fclose(file) != 0 || count != tensor.size()) {{
-    std::fprintf(stderr, "cannot use %s\n", path.c_str());
-    std::exit(2);
-  }
+void stop(const std::string &message, int status) {{
+  std::fprintf(stderr, "%s\n", message.c_str());
+  std::_Exit(status);
 }
 
-// A tensor of T that travels in words of Width elements.
-template <typename T, typename Element, size_t Width> struct Port {{
-  typedef hls::vector<Element, Width> Word;
-  typedef hls::axis<Word, 0, 0, 0> Beat;
+template <typename T> struct File {{
+  File(const char *role, int index) : path((folder.empty() ? "." : folder) + "/" + role + "_" + std::to_string(index) + ".bin"), index(index), stream(path, std::ios::binary) {{}
 
-  // Element i of the tensor is element sum(i[d] * steps[d]) of a frame.
-  Port(int index, std::vector<size_t> sizes, std::vector<size_t> steps) : index(index), places(1, 0) {{
-    for (size_t d = 0; d < sizes.size(); ++d) {{
-      std::vector<size_t> longer;
-      for (size_t place : places)
-        for (size_t i = 0; i < sizes[d]; ++i)
-          longer.push_back(place + i * steps[d]);
-      places = longer;
-    }
-    words.resize(places.size() / Width);
+  const T *read(size_t count) {{
+    wanted.resize(count);
+    if (!stream.read(reinterpret_cast<char *>(wanted.data()), count * sizeof(T)))
+      stop("cannot use " + path, 2);
+    return wanted.data();
   }
 
-  void load() {{
-    std::vector<T> tensor(places.size());
-    transfer(tensor, "input", index, "rb");
-    for (size_t i = 0; i < places.size(); ++i)
-      words[places[i] / Width][places[i] % Width] = tensor[i];
-  }
-
-  // Queues all frames back to back, as a DMA would.
-  void send() {{
-    for (int frame = 0; frame < frames; ++frame) {{
-      for (size_t i = 0; i < words.size(); ++i) {{
-        Beat beat;
-        beat.data = words[i];
-        beat.keep = beat.strb = -1;
-        beat.last = i + 1 == words.size();
-        beats.write(beat);
-      }
-    }
-  }
-
-  bool receive() {{
-    bool framed = true;
-    for (size_t i = 0; i < words.size(); ++i) {{
-      Beat beat = beats.read();
-      words[i] = beat.data;
-      framed &= bool(beat.last) == (i + 1 == words.size()) && ~beat.keep == 0;
-    }
-    if (!framed)
-      std::printf("output %d: TLAST or TKEEP is wrong\n", index);
-    return framed;
+  T *reserve(size_t count) {{
+    given.assign(count, 0);
+    return given.data();
   }
 
   // Floats may differ by 1e-4 of the largest value, as sums are rounded in another
   // order. Integers must be equal.
-  bool finish() {{
-    std::vector<T> output, expected(places.size());
-    for (size_t place : places)
-      output.push_back(T(words[place / Width][place % Width]));
-    std::fill(words.begin(), words.end(), Word());
-    transfer(folder ? output : expected, folder ? "output" : "expected", index, folder ? "wb" : "rb");
-    if (folder)
-      return true;
+  bool finish(const {0}_host::Tensor &tensor) {{
+    if (!folder.empty()) {{
+      std::ofstream values(path, std::ios::binary), shape(path + ".shape");
+      values.write(reinterpret_cast<char *>(given.data()), given.size() * sizeof(T));
+      for (size_t size : tensor.shape)
+        shape << size << " ";
+      return values.flush() && shape.flush();
+    }
+    read(given.size());
     double largest = 0;
-    for (T value : expected)
+    for (T value : wanted)
       if (std::isfinite(double(value)))
         largest = std::max(largest, std::fabs(double(value)));
     double tolerance = T(0.5) != 0 ? 1e-4 * largest : -1;
     size_t wrong = 0;
-    for (size_t i = 0; i < output.size(); ++i) {{
-      double got = double(output[i]), want = double(expected[i]);
-      wrong += !(output[i] == expected[i] || std::fabs(got - want) <= tolerance ||
-                 (std::isnan(got) && std::isnan(want)));
+    for (size_t i = 0; i < given.size(); ++i) {{
+      double got = double(given[i]), want = double(wanted[i]);
+      wrong += !(given[i] == wanted[i] || std::fabs(got - want) <= tolerance || (std::isnan(got) && std::isnan(want)));
     }
-    std::printf("output %d: %zu of %zu values differ\n", index, wrong, output.size());
+    std::printf("output %d: %zu of %zu values differ\n", index, wrong, given.size());
     return wrong == 0;
   }
 
+  std::string path;
   int index;
-  std::vector<size_t> places;
-  std::vector<Word> words;
-  hls::stream<Beat> beats;
+  std::ifstream stream;
+  std::vector<T> wanted, given;
 };
+
+template <typename Stream, typename Transfer> void move_state({0}_host &host, Transfer transfer) {{
+  Stream stream(folder + "/state.bin", std::ios::binary);
+  (stream.*transfer)(reinterpret_cast<char *>(host.sizes.data()), host.sizes.size() * sizeof(int));
+  for (auto state : host.states())
+    (stream.*transfer)(host.memory + state.first, state.second);
+}
 
 } // namespace {0}_bench
 
 int main(int argc, char **argv) {{
-  using namespace {0}_bench;
+  namespace bench = {0}_bench;
+  std::vector<std::vector<int>> runs = {{{1}};
+  std::unique_ptr<char, void (*)(void *)> memory(static_cast<char *>(std::calloc({0}_host::memory_bytes + 64, 1)), std::free);
+  if (!memory)
+    bench::stop("not enough memory", 2);
+  {0}_host host(memory.get() + -reinterpret_cast<uintptr_t>(memory.get()) % 64);
+  const char *project = std::getenv("PANTILE_PROJECT");
+  if (!host.load_weights((std::string(project ? project : ".") + "/weights.bin").c_str()))
+    bench::stop("cannot use weights.bin", 2);
   if (argc > 1) {{
-    folder = argv[1];
-    frames = 1;
+    bench::folder = argv[1];
+    runs.resize(1);
+    for (size_t i = 0; i < runs[0].size(); ++i)
+      runs[0][i] = int(i) + 2 < argc ? std::atoi(argv[i + 2]) : -1;
+    bench::move_state<std::ifstream>(host, &std::istream::read);
   }
-{1}{3}  bool passed = true;
-  for (int frame = 0; frame < frames; ++frame) {{
-    ::{0}({2});
-{4}  }
+  const char *results = argc > 1 ? "output" : "expected";
+{3}  auto begin = [&](size_t run) {{
+    static_cast<void>(run);
+    if (!host.resize({2}))
+      bench::stop("a dynamic size is out of range, or a state is full", 4);
+    host.begin({4});
+  };
+
+  // Streams get all frames back to back, before the first result is taken.
+  const bool has_streams = {7};
+  bool passed = true;
+  {{
+    {0}_launch launch(host);
+    for (size_t run = 0; has_streams && run < runs.size(); ++run) {{
+      begin(run);
+      launch.send();
+    }
+    for (size_t run = 0; run < runs.size(); ++run) {{
+      if (!has_streams)
+        begin(run);
+      if (!launch.run())
+        bench::stop("TLAST or TKEEP is wrong", 1);
+      if (!host.end({5}))
+        bench::stop("an index is out of range", 5);
+{6}    }
+  }
 #ifdef PANTILE_COUNT
-  std::printf("products %lld\n", f32::products() / frames);
+  for (auto &count : hls::detail::counts())
+    std::printf("%s %lld\n", count.first.c_str(), count.second / static_cast<long long>(runs.size()));
 #endif
-  if (!folder)
+  if (argc > 1)
+    bench::move_state<std::ofstream>(host, &std::ostream::write);
+  else
     std::puts(passed ? "PASS" : "FAIL");
   return passed ? 0 : 1;
 }
 )";
 
 std::string hls::getTestbench(const Project &project) {
-  std::string declarations, loads, checks;
-  SmallVector<std::string> arguments;
-  std::array<int, 2> counts = {};
-  auto list = [](ArrayRef<nn::Size> sizes) { return join(map_range(sizes, [](nn::Size size) { return size.str(); }), ", "); };
+  std::string files, checks;
+  std::array<SmallVector<std::string>, 2> arguments;
   for (const Port &port : project.ports) {
-    int index = counts[port.isOutput]++;
-    std::string name = formatv("{0}_{1}", port.isOutput ? "output" : "input", index);
-    mlir::Type stored = nn::getStorageType(nn::fromElementType(port.layout.getContext(), port.tensor.element));
-    declarations += formatv("  Port<{0}, {1}, {2}> {3}({4}, {{{5}}, {{{6}});\n", stored.isF32() ? "float" : getCType(stored),
-                            getCType(port.channel.getElement()), port.channel.getWidth(), name, index,
-                            list(port.tensor.shape), list(port.layout.getSteps()));
-    bool isAxis = port.channel.getLink() == Link::Axis;
-    arguments.push_back(name + (isAxis ? ".beats" : ".words.data()"));
+    std::string name = getHostName(project, port);
+    files += formatv("  bench::File<{0}> {1}({2}, {3});\n",
+                     getHostType(port.tensor.element), name,
+                     port.isOutput ? "results" : "\"input\"",
+                     arguments[port.isOutput].size());
+    arguments[port.isOutput].push_back(
+        formatv("{0}.{1}(host.{0}().count())", name,
+                port.isOutput ? "reserve" : "read"));
     if (port.isOutput)
-      checks += (isAxis ? "    passed &= " + name + ".receive();\n" : "") + "    passed &= " + name + ".finish();\n";
-    else
-      loads += "  " + name + ".load();\n" + (isAxis ? "  " + name + ".send();\n" : "");
+      checks += formatv("      passed &= {0}.finish(host.{0}());\n", name);
   }
-  return formatv(kTestbench, project.name, declarations, join(arguments, ", "), loads, checks);
+  auto runs = map_range(project.runs, [](ArrayRef<int64_t> sizes) {
+    return "std::vector<int>{" + join(map_range(sizes, itostr), ", ") + "}";
+  });
+  auto sizes =
+      map_to_vector(seq(project.signature.symbols.size()), [](size_t number) {
+        return formatv("runs[run][{0}]", number).str();
+      });
+  return formatv(kTestbench, project.signature.name, join(runs, ", "),
+                 join(sizes, ", "), files, join(arguments[false], ", "),
+                 join(arguments[true], ", "), checks, hasStreams(project));
 }

@@ -1,6 +1,7 @@
 //===- LegalizeGraph.cpp - Refuse or rewrite what cannot stream -----------===//
 //
-// Later passes may then assume fixed sizes, and one writer for each buffer.
+// Later passes may then assume 32-bit addresses, and one writer for each
+// stream.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,14 +18,19 @@ using namespace pantile;
 
 static LogicalResult checkType(Value value) {
   auto type = cast<ShapedType>(value.getType());
-  if (!type.hasStaticShape() || type.getNumElements() == 0)
-    return emitError(value.getLoc()) << "an FPGA design needs fixed, positive sizes, got " << nn::formatType(type)
-                                     << "; set them with --shape";
+  if (nn::getMaxBytes(type) == 0)
+    return emitError(value.getLoc())
+           << "an FPGA design cannot hold the empty tensor "
+           << nn::formatType(type);
   if (type.getElementType().isF16() || type.getElementType().isBF16())
-    return emitError(value.getLoc()) << "an FPGA design cannot hold " << nn::formatType(type) << "; cast it to f32";
+    return emitError(value.getLoc())
+           << "an FPGA design cannot hold " << nn::formatType(type)
+           << "; cast it to f32";
   // Addresses are of type `int`.
-  if (type.getNumElements() > INT32_MAX / 2)
-    return emitError(value.getLoc()) << "an FPGA design cannot address " << nn::formatType(type);
+  if (!value.getDefiningOp<nn::ParamOp>() &&
+      nn::getMaxBytes(type) > INT32_MAX / 2)
+    return emitError(value.getLoc())
+           << "an FPGA design cannot address " << nn::formatType(type);
   return success();
 }
 
@@ -40,43 +46,64 @@ static void expandConcat(RewriterBase &rewriter, nn::ConcatOp concat) {
   for (Value part : concat.getInputs()) {
     int64_t size = cast<ShapedType>(part.getType()).getDimSize(axis);
     after[axis] = length - before[axis] - size;
-    Value placed = graph.pad(part, before, after, nn::getScalarAttr(concat.getType().getElementType(), 0));
+    Value placed =
+        graph.pad(part, before, after,
+                  nn::getScalarAttr(concat.getType().getElementType(), 0));
     Value start = graph.sizeValue(before[axis], rewriter.getI64Type());
-    whole = !whole ? placed : graph.map(nn::Function::Select, {graph.map(nn::Function::Ge, {positions, start}), placed, whole});
+    whole = !whole ? placed
+                   : graph.map(nn::Function::Select,
+                               {graph.map(nn::Function::Ge, {positions, start}),
+                                placed, whole});
     before[axis] += size;
   }
   rewriter.replaceOp(concat, whole);
 }
 
+/// An engine holds a word for each term of a sum.
+static void splitReduction(RewriterBase &rewriter, nn::ReduceOp reduce) {
+  constexpr int64_t kMostTerms = 1024;
+  ArrayRef<int64_t> axes = reduce.getAxes();
+  if (axes.size() < 2 || nn::getMaxBytes(reduce.getInput().getType()) <=
+                             kMostTerms * nn::getMaxBytes(reduce.getType()))
+    return;
+  rewriter.setInsertionPoint(reduce);
+  nn::GraphBuilder graph(rewriter, reduce.getLoc());
+  Value partial = reduce.getInput();
+  for (int64_t axis : llvm::reverse(axes))
+    partial =
+        graph.reduce(reduce.getCombiner(), partial, axis, reduce.getKeepDims());
+  rewriter.replaceOp(reduce, partial);
+}
+
 static LogicalResult legalize(func::FuncOp model) {
-  for (BlockArgument argument : model.getArguments()) {
-    if (model.getArgAttr(argument.getArgNumber(), nn::kStateAttr))
-      return emitError(argument.getLoc(), "an FPGA design cannot keep state");
+  for (BlockArgument argument : model.getArguments())
     if (failed(checkType(argument)))
       return failure();
-  }
   nn::Constness constness;
-  for (auto check : llvm::make_early_inc_range(model.getOps<nn::CheckOp>())) {
-    if (!constness.isConstant(check.getCondition()))
-      return emitError(check.getLoc(), "an FPGA design cannot report an index that is out of range, "
-                                       "so it cannot look up at indices that it is given");
-    // The run that makes the testbench's vectors does this check.
-    check.erase();
-  }
+  // The run that makes the testbench's vectors does these checks.
+  for (auto check : llvm::make_early_inc_range(model.getOps<nn::CheckOp>()))
+    if (constness.isConstant(check.getCondition()))
+      check.erase();
   nn::eraseDeadOps(model.front());
   for (Operation &op : model.front())
     if (op.getNumResults() == 1 && failed(checkType(op.getResult(0))))
       return failure();
-  auto concats = llvm::filter_to_vector(llvm::to_vector(model.getOps<nn::ConcatOp>()),
-                                        [&](nn::ConcatOp concat) { return !constness.isConstant(concat); });
+  auto concats = llvm::filter_to_vector(
+      llvm::to_vector(model.getOps<nn::ConcatOp>()), [&](nn::ConcatOp concat) {
+        return !constness.isConstant(concat) &&
+               concat.getType().hasStaticShape();
+      });
   IRRewriter rewriter(model.getContext());
   for (nn::ConcatOp concat : concats)
     expandConcat(rewriter, concat);
+  for (auto reduce : llvm::make_early_inc_range(model.getOps<nn::ReduceOp>()))
+    splitReduction(rewriter, reduce);
   return success();
 }
 
 namespace {
-struct LegalizeGraphPass final : hls::impl::LegalizeGraphPassBase<LegalizeGraphPass> {
+struct LegalizeGraphPass final
+    : hls::impl::LegalizeGraphPassBase<LegalizeGraphPass> {
   void runOnOperation() override {
     if (failed(legalize(getOperation())))
       signalPassFailure();

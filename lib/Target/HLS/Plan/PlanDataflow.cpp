@@ -45,7 +45,7 @@ class Planner {
 public:
   explicit Planner(const Platform &platform) : platform(platform) {}
 
-  LogicalResult addStage(func::CallOp call, func::FuncOp kernel);
+  LogicalResult addStage(KernelNest nest);
   void plan();
 
 private:
@@ -73,14 +73,18 @@ Option Planner::describe(const Process &process, Shape shape) const {
   Option option;
   auto addBody = [&](linalg::GenericOp op, int64_t copies) {
     for (Operation &scalar : op.getBody()->without_terminator()) {
-      // A tree has one adder fewer than leaves, and needs another only to go on.
-      bool combines = op == process.reduction && scalar.getNextNode()->hasTrait<OpTrait::IsTerminator>();
-      int64_t count = copies - (combines && shape.reductionSteps == 1 ? shape.width : 0);
+      // A tree has one adder fewer than leaves, and needs another only to go
+      // on.
+      bool combines = op == process.reduction &&
+                      scalar.getNextNode()->hasTrait<OpTrait::IsTerminator>();
+      int64_t count =
+          copies - (combines && shape.reductionSteps == 1 ? shape.width : 0);
       count = llvm::divideCeilSigned(count, shape.interval);
-      Core core = getCore(&scalar, platform.clockNanoseconds);
+      Core core = getCore(&scalar, platform);
       option.resources += core.resources * static_cast<double>(count);
       option.adders += isa<arith::AddFOp, arith::SubFOp>(scalar) ? count : 0;
-      option.depth += static_cast<double>(core.latency * (combines ? llvm::Log2_64_Ceil(shape.depth) + 1 : 1));
+      option.depth += static_cast<double>(
+          core.latency * (combines ? llvm::Log2_64_Ceil(shape.depth) + 1 : 1));
     }
   };
   if (process.reduction)
@@ -89,14 +93,19 @@ Option Planner::describe(const Process &process, Shape shape) const {
 
   constexpr int64_t kBits = 32, kShallowFifo = 32;
   if (shape.reductionSteps > 1)
-    option.resources += getBankCost(chooseStorage(shape.sums), shape.sums, kBits) * static_cast<double>(shape.width);
+    option.resources +=
+        getBankCost(chooseStorage(shape.sums), shape.sums, kBits) *
+        static_cast<double>(shape.width);
   for (auto [source, holding] : llvm::zip(process.sources, shape.holdings)) {
-    int64_t banks = holding.kind == Holding::Rom      ? std::ssize(holding.offsets)
-                    : holding.kind == Holding::Window ? holding.copies * holding.width
-                                                      : 0;
+    int64_t banks = holding.kind == Holding::Rom ? std::ssize(holding.offsets)
+                    : holding.kind == Holding::Window
+                        ? holding.copies * holding.width
+                        : 0;
     if (banks > 0 && (holding.kind != Holding::Rom || holding.capacity > 1))
-      option.resources += getBankCost(chooseStorage(holding.capacity), holding.capacity,
-                                      source.element.getIntOrFloatBitWidth()) * static_cast<double>(banks);
+      option.resources +=
+          getBankCost(chooseStorage(holding.capacity), holding.capacity,
+                      source.element.getIntOrFloatBitWidth()) *
+          static_cast<double>(banks);
     if (holding.kind != Holding::Rom)
       option.resources += getFifoCost(kShallowFifo, holding.width * kBits) * 2;
   }
@@ -109,41 +118,56 @@ Option Planner::describe(const Process &process, Shape shape) const {
 double Planner::getUsage(const Resources &resources) const {
   double usage = 0;
   for (Resources::Kind kind : Resources::getKinds())
-    usage += static_cast<double>(resources.*kind.amount) / static_cast<double>(platform.budget.*kind.amount + 1);
+    usage += static_cast<double>(resources.*kind.amount) /
+             static_cast<double>(platform.budget.*kind.amount + 1);
   return usage;
 }
 
-LogicalResult Planner::addStage(func::CallOp call, func::FuncOp kernel) {
-  Stage stage{Process(kernel, call)};
+LogicalResult Planner::addStage(KernelNest nest) {
+  Stage stage{Process(std::move(nest))};
   Process &process = stage.process;
   for (const Source &source : process.sources)
-    stage.producers.push_back(writers.lookup_or(call.getOperand(source.buffer), -1));
-  writers[call.getOperands().back()] = static_cast<int>(stages.size());
+    stage.producers.push_back(writers.lookup_or(source.buffer, -1));
+  writers[process.result.buffer] = static_cast<int>(stages.size());
 
-  std::vector<SmallVector<int64_t>> unrollings = process.listUnrollings(kMostPoints);
-  kernel::RequestAttr request = kernel::kRequest.get(process.reduction ? process.reduction : process.epilogue);
+  std::vector<SmallVector<int64_t>> unrollings =
+      process.listUnrollings(kMostPoints);
+  kernel::RequestAttr request = process.getRequest();
   if (request && request.getUnroll())
-    unrollings = {llvm::map_to_vector(request.getUnroll().asArrayRef(), [](int64_t f) { return std::max<int64_t>(f, 1); })};
+    unrollings = {
+        llvm::map_to_vector(request.getUnroll().asArrayRef(),
+                            [](int64_t f) { return std::max<int64_t>(f, 1); })};
   std::vector<Option> all;
   for (ArrayRef<int64_t> unroll : unrollings) {
-    std::optional<Shape> shape = llvm::product_of(unroll) <= 4 * kMostPoints ? process.getShape(unroll) : std::nullopt;
-    if (shape && (request || (shape->width <= kWidestWord && llvm::all_of(shape->holdings, [](const Holding &each) {
-                                return each.width <= kWidestWord;
-                              }))))
+    std::optional<Shape> shape = llvm::product_of(unroll) <= 4 * kMostPoints
+                                     ? process.getShape(unroll)
+                                     : std::nullopt;
+    if (shape &&
+        (request || (shape->width <= kWidestWord &&
+                     llvm::all_of(shape->holdings, [](const Holding &each) {
+                       return each.width <= kWidestWord;
+                     }))))
       all.push_back(describe(process, *shape));
   }
   if (all.empty())
     return emitError(request.getSource())
-           << "'" << nn::getPath(kernel) << "' cannot be unrolled so: factors must divide their loops, fill the "
-           << "result's innermost dimensions first, and multiply to at most " << 4 * kMostPoints;
+           << "'" << nn::getPath(process.kernel)
+           << "' cannot be unrolled so: factors must divide their loops, fill "
+              "the "
+           << "result's innermost dimensions first, and multiply to at most "
+           << 4 * kMostPoints;
 
   // An option stays unless another is as fast and takes no more of anything.
   llvm::sort(all, [&](const Option &a, const Option &b) {
-    return std::tuple(a.shape.getCycles(), getUsage(a.resources), a.shape.unroll) <
-           std::tuple(b.shape.getCycles(), getUsage(b.resources), b.shape.unroll);
+    return std::tuple(a.shape.getCycles(), getUsage(a.resources),
+                      a.shape.unroll) < std::tuple(b.shape.getCycles(),
+                                                   getUsage(b.resources),
+                                                   b.shape.unroll);
   });
   for (Option &option : all)
-    if (llvm::all_of(stage.options, [&](const Option &faster) { return faster.resources.findExcess(option.resources); }))
+    if (llvm::all_of(stage.options, [&](const Option &faster) {
+          return faster.resources.findExcess(option.resources);
+        }))
       stage.options.push_back(std::move(option));
   std::ranges::reverse(stage.options);
   stages.push_back(std::move(stage));
@@ -154,19 +178,14 @@ LogicalResult Planner::addStage(func::CallOp call, func::FuncOp kernel) {
 // Search
 //===----------------------------------------------------------------------===//
 
-std::optional<int64_t> Planner::fit(const Choice &choice, Resources &total) const {
+std::optional<int64_t> Planner::fit(const Choice &choice,
+                                    Resources &total) const {
   int64_t adders = 0;
   for (auto [stage, number] : llvm::zip(stages, choice)) {
     total += stage.options[number].resources;
     adders += stage.options[number].adders;
   }
-  Resources saved = withGlue(getCore(CoreKind::Adder, platform.clockNanoseconds).resources);
-  int64_t moved = llvm::divideCeilSigned(std::max<int64_t>(total.dsp - platform.budget.dsp, 0), saved.dsp);
-  total += saved * static_cast<double>(-moved);
-  total += withGlue(getCore(CoreKind::FabricAdder, platform.clockNanoseconds).resources) * static_cast<double>(moved);
-  if (moved > adders || total.findExcess(platform.budget))
-    return std::nullopt;
-  return moved;
+  return fitAdders(total, adders, platform);
 }
 
 /// Each stream is taken to flow evenly from its first word to its last.
@@ -174,44 +193,61 @@ double Planner::getLatency(const Choice &choice) const {
   struct Flow {
     double first, last;
   };
-  double portRate = std::min(16.0, platform.getBytesPerCycle() / 8), latency = 0;
+  double portRate = std::min(16.0, platform.getBytesPerCycle() / 8),
+         latency = 0;
   SmallVector<Flow, 64> flows;
   for (auto [stage, number] : llvm::zip(stages, choice)) {
     const Option &option = stage.options[number];
     const Shape &shape = option.shape;
     auto body = static_cast<double>(shape.getCycles() - shape.getLead());
     double start = 0, end = 0;
-    for (auto [source, holding, producer] : llvm::zip(stage.process.sources, shape.holdings, stage.producers)) {
+    for (auto [source, holding, producer] :
+         llvm::zip(stage.process.sources, shape.holdings, stage.producers)) {
       if (source.prepared)
         continue;
       auto extent = static_cast<double>(source.extent);
-      Flow flow = producer >= 0 ? flows[producer] : Flow{kPortLatency, kPortLatency + extent / portRate};
-      double share = std::min(static_cast<double>(holding.lead * holding.width) / extent, 1.0);
-      start = std::max(start, flow.first + std::max(share * (flow.last - flow.first), static_cast<double>(holding.lead)));
+      Flow flow = producer >= 0
+                      ? flows[producer]
+                      : Flow{kPortLatency, kPortLatency + extent / portRate};
+      double share = std::min(
+          static_cast<double>(holding.lead * holding.width) / extent, 1.0);
+      start = std::max(start, flow.first +
+                                  std::max(share * (flow.last - flow.first),
+                                           static_cast<double>(holding.lead)));
       end = std::max(end, flow.last + share * body);
     }
-    double first = start + option.depth + static_cast<double>((shape.reductionSteps - 1) * shape.sums * shape.interval);
+    double first = start + option.depth +
+                   static_cast<double>((shape.reductionSteps - 1) * shape.sums *
+                                       shape.interval);
     flows.push_back({first, std::max(end, start + body) + option.depth});
-    latency = std::max({latency, flows.back().last, first + static_cast<double>(stage.process.resultExtent) / portRate});
+    latency = std::max(
+        {latency, flows.back().last,
+         first + static_cast<double>(stage.process.result.extent) / portRate});
   }
   return latency;
 }
 
 double Planner::score(const Choice &choice) const {
   Resources total;
-  return fit(choice, total) ? getLatency(choice) * (1 + 0.004 * getUsage(total)) : HUGE_VAL;
+  return fit(choice, total) ? getLatency(choice) * (1 + 0.004 * getUsage(total))
+                            : HUGE_VAL;
 }
 
-/// The best design in which every stage takes the least it can to meet one time.
-/// If none fits, the smallest.
+/// The best design in which every stage takes the least it can to meet one
+/// time. If none fits, the smallest.
 Choice Planner::balance() const {
   auto meet = [&](double cycles) {
     return llvm::map_to_vector(stages, [&](const Stage &stage) {
       auto rank = [&](const Option &option) {
-        return std::pair(std::max(static_cast<double>(option.shape.getCycles()), cycles), getUsage(option.resources));
+        return std::pair(
+            std::max(static_cast<double>(option.shape.getCycles()), cycles),
+            getUsage(option.resources));
       };
       return static_cast<size_t>(
-          llvm::min_element(stage.options, [&](const Option &a, const Option &b) { return rank(a) < rank(b); }) -
+          llvm::min_element(stage.options,
+                            [&](const Option &a, const Option &b) {
+                              return rank(a) < rank(b);
+                            }) -
           stage.options.begin());
     });
   };
@@ -227,7 +263,8 @@ Choice Planner::balance() const {
 void Planner::improve(Choice &choice) const {
   constexpr size_t kReach = 12, kMostForPairs = 16;
   double least = score(choice);
-  for (bool hasImproved = !std::isinf(least); std::exchange(hasImproved, false);) {
+  for (bool hasImproved = !std::isinf(least);
+       std::exchange(hasImproved, false);) {
     Choice best = choice;
     auto consider = [&](const Choice &trial) {
       if (double value = score(trial); value < least * 0.9999)
@@ -235,16 +272,21 @@ void Planner::improve(Choice &choice) const {
     };
     for (auto [first, stage] : llvm::enumerate(stages)) {
       Choice trial = choice;
-      for (trial[first] = 0; trial[first] < stage.options.size(); ++trial[first]) {
+      for (trial[first] = 0; trial[first] < stage.options.size();
+           ++trial[first]) {
         consider(trial);
-        if (trial[first] <= choice[first] || trial[first] > choice[first] + kReach || stages.size() > kMostForPairs)
+        if (trial[first] <= choice[first] ||
+            trial[first] > choice[first] + kReach ||
+            stages.size() > kMostForPairs)
           continue;
         for (size_t second : llvm::seq(stages.size())) {
           if (second == first)
             continue;
           Choice pair = trial;
-          size_t end = std::min(choice[second] + kReach, stages[second].options.size());
-          for (pair[second] = choice[second] - std::min(choice[second], kReach); pair[second] < end; ++pair[second])
+          size_t end =
+              std::min(choice[second] + kReach, stages[second].options.size());
+          for (pair[second] = choice[second] - std::min(choice[second], kReach);
+               pair[second] < end; ++pair[second])
             consider(pair);
         }
       }
@@ -261,29 +303,31 @@ void Planner::plan() {
   for (auto [stage, number] : llvm::zip(stages, choice)) {
     const Option &option = stage.options[number];
     Builder builder(stage.process.kernel);
-    kUnroll.set(stage.process.kernel, builder.getDenseI64ArrayAttr(option.shape.unroll));
+    kUnroll.set(stage.process.kernel,
+                builder.getDenseI64ArrayAttr(option.shape.unroll));
     int64_t moved = std::min(fabric, option.adders);
     if (moved > 0)
-      kFabricAdders.set(stage.process.kernel, builder.getI64IntegerAttr(moved * option.shape.interval));
+      kFabricAdders.set(
+          stage.process.kernel,
+          builder.getI64IntegerAttr(moved * option.shape.interval));
     fabric -= moved;
   }
 }
 
 namespace {
-struct PlanDataflowPass final : hls::impl::PlanDataflowPassBase<PlanDataflowPass> {
+struct PlanDataflowPass final
+    : hls::impl::PlanDataflowPassBase<PlanDataflowPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<Platform> platform = getPlatform(getOperation(), device, clock);
+    FailureOr<Platform> platform = getPlatform(
+        getOperation(), device, clock, Resources{dsp, bram18, uram, lut, ff});
     if (failed(platform))
       return signalPassFailure();
-    Resources limits{dsp, bram18, platform->budget.uram, lut, ff};
-    for (Resources::Kind kind : Resources::getKinds())
-      platform->budget.*kind.amount = std::min(platform->device.resources.*kind.amount, limits.*kind.amount);
+    setSeparation(getOperation(), *platform);
     Planner planner(*platform);
-    SymbolTable kernels(getOperation());
-    for (auto call : getTop(getOperation()).getOps<func::CallOp>())
-      if (failed(planner.addStage(call, kernels.lookup<func::FuncOp>(call.getCallee()))))
+    for (KernelNest &nest : KernelNest::getAll(getOperation()))
+      if (failed(planner.addStage(std::move(nest))))
         return signalPassFailure();
     planner.plan();
   }

@@ -1,0 +1,287 @@
+//===- Process.cpp - A kernel as a streaming process ----------------------===//
+//
+// The loops of a process are cut into phases, such as the rows of a
+// convolution. While one phase computes, the same pipeline loads what the next
+// one needs.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Conversion/LinalgToHLS/Process.h"
+#include <numeric>
+
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::hls;
+
+//===----------------------------------------------------------------------===//
+// Unrolling
+//===----------------------------------------------------------------------===//
+
+static SmallVector<int64_t> getDivisors(int64_t number, int64_t most) {
+  SmallVector<int64_t> divisors;
+  for (int64_t divisor = 1; divisor <= std::min(number, most); ++divisor)
+    if (number % divisor == 0)
+      divisors.push_back(divisor);
+  return divisors;
+}
+
+/// Factors for `loops`, where one is unrolled only if all after it are in full.
+static std::vector<SmallVector<int64_t>>
+listSuffixes(ArrayRef<int64_t> loops, ArrayRef<int64_t> sizes,
+             SmallVector<int64_t> unroll, int64_t most) {
+  std::vector<SmallVector<int64_t>> found = {unroll};
+  for (int64_t loop : llvm::reverse(loops)) {
+    int64_t room = most / llvm::product_of(unroll);
+    SmallVector<int64_t> factors = getDivisors(sizes[loop], room);
+    for (int64_t factor : llvm::drop_begin(factors)) {
+      unroll[loop] = factor;
+      found.push_back(unroll);
+    }
+    if (unroll[loop] != sizes[loop])
+      break;
+  }
+  return found;
+}
+
+std::vector<SmallVector<int64_t>> Process::listUnrollings(int64_t most) {
+  std::vector<SmallVector<int64_t>> found;
+  for (auto &results : listSuffixes(
+           resultOrder, sizes, SmallVector<int64_t>(sizes.size(), 1), most))
+    llvm::append_range(found,
+                       listSuffixes(reductionOrder, sizes, results, most));
+  return found;
+}
+
+SmallVector<SmallVector<int64_t>>
+Process::getPoints(ArrayRef<int64_t> unroll) const {
+  SmallVector<SmallVector<int64_t>> points = {
+      SmallVector<int64_t>(sizes.size(), 0)};
+  for (int64_t loop :
+       llvm::concat<const int64_t>(resultOrder, reductionOrder)) {
+    SmallVector<SmallVector<int64_t>> longer;
+    for (SmallVector<int64_t> point : points)
+      for (point[loop] = 0; point[loop] < unroll[loop]; ++point[loop])
+        longer.push_back(point);
+    points = std::move(longer);
+  }
+  return points;
+}
+
+AffineExpr Process::atPoint(AffineExpr expr, ArrayRef<int64_t> unroll,
+                            ArrayRef<int64_t> point) const {
+  SmallVector<AffineExpr> positions;
+  for (auto [loop, size] : llvm::enumerate(sizes))
+    positions.push_back(getAffineDimExpr(loop, expr.getContext()) *
+                            (unroll[loop] == size ? 0 : unroll[loop]) +
+                        point[loop]);
+  return simplifyAffineExpr(expr.replaceDims(positions), sizes.size(), 0);
+}
+
+std::pair<int64_t, AffineExpr> Process::countWords(AffineExpr expr,
+                                                   const Shape &shape) const {
+  int64_t words = 1;
+  AffineExpr number = getAffineConstantExpr(0, expr.getContext());
+  for (int64_t loop : llvm::reverse(shape.order)) {
+    if (!expr.isFunctionOfDim(loop) || shape.trips[loop] == 1)
+      continue;
+    number = getAffineDimExpr(loop, expr.getContext()) * words + number;
+    words *= shape.trips[loop];
+  }
+  return {words, number};
+}
+
+//===----------------------------------------------------------------------===//
+// Holding the sources
+//===----------------------------------------------------------------------===//
+
+/// A multiple of this is all that the counters can add to `expr`. 0 if nothing.
+static int64_t getAlignment(AffineExpr expr) {
+  if (expr.getKind() == AffineExprKind::Add) {
+    auto sum = cast<AffineBinaryOpExpr>(expr);
+    return std::gcd(getAlignment(sum.getLHS()), getAlignment(sum.getRHS()));
+  }
+  return isa<AffineConstantExpr>(expr) ? 0 : expr.getLargestKnownDivisor();
+}
+
+std::optional<Holding> Process::getHolding(const Source &source,
+                                           const Shape &shape) const {
+  Holding holding{source.prepared ? Holding::Rom : Holding::Window};
+  if (!source.address) {
+    holding.copies = shape.width * (source.isInEpilogue ? 1 : shape.depth);
+    holding.offsets.assign(holding.copies, 0);
+    holding.capacity = holding.lead = source.extent;
+    return holding;
+  }
+  // An address is a sum over loops, so each loop's offsets can be found alone.
+  SmallVector<int64_t> point(sizes.size(), 0);
+  AffineExpr first = atPoint(source.address, shape.unroll, point);
+  llvm::SmallSetVector<int64_t, 16> offsets;
+  offsets.insert(0);
+  auto loops =
+      llvm::to_vector(llvm::concat<const int64_t>(resultOrder, reductionOrder));
+  for (int64_t loop : llvm::reverse(loops)) {
+    auto inner = llvm::to_vector(offsets);
+    for (point[loop] = 1; point[loop] < shape.unroll[loop] &&
+                          source.address.isFunctionOfDim(loop);
+         ++point[loop]) {
+      auto distance = dyn_cast<AffineConstantExpr>(simplifyAffineExpr(
+          atPoint(source.address, shape.unroll, point) - first, sizes.size(),
+          0));
+      if (!distance)
+        return std::nullopt;
+      for (int64_t offset : inner)
+        offsets.insert(offset + distance.getValue());
+    }
+    point[loop] = 0;
+  }
+  holding.offsets = llvm::to_vector(offsets);
+  if (source.prepared) {
+    holding.capacity = countWords(first, shape).first;
+    return holding;
+  }
+  if (source.isInEpilogue && source.bounds.empty() &&
+      source.extent == result.extent &&
+      first == atPoint(result.address, shape.unroll, point) &&
+      llvm::equal(offsets, llvm::seq(shape.width)))
+    return Holding{.kind = Holding::Passing,
+                   .width = shape.width,
+                   .offsets = holding.offsets};
+
+  // The widest word in which every read has a fixed lane.
+  holding.width = getDivisors(std::gcd(getAlignment(first), source.extent),
+                              std::ssize(offsets))
+                      .back();
+  SmallVector<int64_t> readers(holding.width, 0);
+  for (int64_t offset : offsets)
+    holding.copies =
+        std::max(holding.copies, ++readers[llvm::mod(offset, holding.width)]);
+  return holding;
+}
+
+/// Loading runs ahead at a steady rate, since that needs only a counter. The
+/// lead makes up for phases that want more.
+void Process::slide(size_t number, const Shape &shape, Holding &holding) {
+  const Source &source = sources[number];
+  auto [entry, isNew] =
+      windows.try_emplace({number, shape.phaseLoops, holding.width});
+  Holding &window = entry->second;
+  if (isNew) {
+    int64_t words = source.extent / holding.width;
+    SmallVector<int64_t> first, end;
+    auto ranges = llvm::map_to_vector(
+        sizes, [](int64_t size) { return nn::Interval{0, size - 1}; });
+    for (int64_t phase : llvm::seq(shape.phases)) {
+      for (int64_t loop :
+           llvm::reverse(ArrayRef(shape.order).take_front(shape.phaseLoops))) {
+        ranges[loop] = {phase % sizes[loop], phase % sizes[loop]};
+        phase /= sizes[loop];
+      }
+      nn::Interval read = nn::getInterval(source.address, ranges, {});
+      first.push_back(std::clamp<int64_t>(read.min, 0, source.extent - 1) /
+                      holding.width);
+      end.push_back(std::clamp<int64_t>(read.max, 0, source.extent - 1) /
+                        holding.width +
+                    1);
+    }
+    if (shape.phases > 1)
+      window.rate = llvm::divideCeilSigned(
+          *llvm::max_element(end) - end.front(), shape.phases - 1);
+    for (auto [phase, needed] : llvm::enumerate(end))
+      window.lead = std::max(
+          window.lead, needed - window.rate * static_cast<int64_t>(phase));
+    // Words that nothing reads must leave the stream all the same.
+    window.lead = std::max(window.lead, words - window.rate * shape.phases);
+    int64_t oldest = words;
+    for (int64_t phase : llvm::reverse(llvm::seq(shape.phases))) {
+      oldest = std::min(oldest, first[phase]);
+      window.capacity = std::max(
+          window.capacity,
+          std::min(window.lead + window.rate * (phase + 1), words) - oldest);
+    }
+    if (window.lead >= words)
+      window.rate = 0;
+    // Wrapping at a power of two costs no logic, and keeps reads of padding
+    // inside.
+    auto rounded = static_cast<int64_t>(llvm::PowerOf2Ceil(window.capacity));
+    window.capacity =
+        rounded < words || !source.bounds.empty() ? rounded : words;
+  }
+  std::tie(holding.capacity, holding.lead, holding.rate) =
+      std::tuple(window.capacity, window.lead, window.rate);
+}
+
+int64_t Shape::getLead() const {
+  int64_t lead = 0;
+  for (const Holding &holding : holdings)
+    if (holding.kind == Holding::Window)
+      lead = std::max(lead, holding.lead);
+  return lead;
+}
+
+std::optional<Shape> Process::getShape(ArrayRef<int64_t> unroll) {
+  constexpr int64_t kMostPhases = 1 << 14;
+  Shape shape{llvm::to_vector(unroll)};
+  for (auto [loop, size, factor] : llvm::enumerate(sizes, unroll)) {
+    if (size % factor != 0)
+      return std::nullopt;
+    shape.trips.push_back(size / factor);
+    (loop < rank ? shape.width : shape.depth) *= factor;
+    shape.reductionSteps *= loop < rank ? 1 : size / factor;
+  }
+  bool isWhole = true;
+  for (int64_t loop : llvm::reverse(resultOrder)) {
+    if (!isWhole && unroll[loop] > 1)
+      return std::nullopt;
+    isWhole &= shape.trips[loop] == 1;
+  }
+
+  while (shape.reductionSteps > 1 && shape.sums < getSeparation() &&
+         shape.interleaved < rank)
+    shape.sums *= shape.trips[resultOrder[rank - ++shape.interleaved]];
+  if (shape.reductionSteps > 1)
+    shape.interval = llvm::divideCeilSigned(getSeparation(), shape.sums);
+  if (IntegerAttr asked =
+          kernel::kInterval.get(reduction ? reduction : epilogue))
+    shape.interval = std::max(shape.interval, asked.getInt());
+  shape.order = resultOrder;
+  shape.order.insert(shape.order.end() - shape.interleaved,
+                     reductionOrder.begin(), reductionOrder.end());
+  for (const Source &source : sources) {
+    std::optional<Holding> holding = getHolding(source, shape);
+    if (!holding)
+      return std::nullopt;
+    shape.holdings.push_back(*holding);
+  }
+
+  // Short phases start sooner and hold less, but leave less time to load.
+  std::optional<Shape> best;
+  double least = HUGE_VAL;
+  int64_t steps = llvm::product_of(shape.trips);
+  for (;; ++shape.phaseLoops) {
+    int64_t rate = 0, held = 0;
+    for (auto [number, holding] : llvm::enumerate(shape.holdings)) {
+      if (holding.kind != Holding::Window || !sources[number].address)
+        continue;
+      slide(number, shape, holding);
+      rate = std::max(rate, holding.rate);
+      held += holding.capacity;
+    }
+    bool isLast = shape.phaseLoops == shape.order.size();
+    int64_t loop = isLast ? -1 : shape.order[shape.phaseLoops];
+    shape.phaseSteps = steps / shape.phases;
+    int64_t each = isLast ? 1 : shape.phaseSteps / shape.trips[loop];
+    int64_t missing =
+        rate == 0
+            ? 0
+            : std::max<int64_t>(rate + 2 * kSeparation - shape.phaseSteps, 0);
+    shape.slack = llvm::divideCeilSigned(missing, each);
+    shape.phaseSteps += shape.slack * each;
+    double cost = static_cast<double>(shape.getCycles()) +
+                  0.1 * static_cast<double>(held);
+    if (cost < least && !(isLast && shape.slack > 0))
+      std::tie(best, least) = std::pair(shape, cost);
+    if (shape.phaseLoops == rank - shape.interleaved || unroll[loop] > 1 ||
+        (shape.phases *= sizes[loop]) > kMostPhases)
+      return best;
+  }
+}

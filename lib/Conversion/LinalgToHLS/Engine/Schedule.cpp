@@ -1,0 +1,616 @@
+//===- Schedule.cpp - Cut a layer into tiles ------------------------------===//
+//
+// Each stage of a tile takes the longer of its iterations and its traffic, so
+// the best tile is the one that moves the layer furthest along its roofline.
+//
+//===----------------------------------------------------------------------===//
+
+#include "pantile/Conversion/LinalgToHLS/Engine.h"
+#include <map>
+#include <numeric>
+
+using namespace mlir;
+using namespace pantile;
+using namespace pantile::hls;
+using llvm::divideCeilSigned;
+
+EngineShape EngineShape::get(DenseI64ArrayAttr fields) {
+  std::array<int64_t, sizeof(EngineShape) / sizeof(int64_t)> all =
+      std::bit_cast<decltype(all)>(EngineShape());
+  llvm::copy(fields.asArrayRef().take_front(all.size()), all.begin());
+  return std::bit_cast<EngineShape>(all);
+}
+
+DenseI64ArrayAttr EngineShape::toAttribute(MLIRContext *context) const {
+  return DenseI64ArrayAttr::get(
+      context,
+      std::bit_cast<std::array<int64_t, sizeof(EngineShape) / sizeof(int64_t)>>(
+          *this));
+}
+
+TileValue &TileValue::add(const TileValue &other, int64_t factor) {
+  base = base + other.base * factor;
+  perMissing += other.perMissing * factor;
+  steps.resize(std::max(steps.size(), other.steps.size()));
+  for (auto [own, step] : llvm::zip(steps, other.steps))
+    own += step * factor;
+  return *this;
+}
+
+int64_t TileValue::evaluate(int64_t missing) const {
+  return std::max(least, (base.getMax() + perMissing * missing) >> shift);
+}
+
+int64_t TileValue::getDivisor() const {
+  int64_t divisor = base.isStatic()
+                        ? base.getStatic()
+                        : base.getDynamic().getExpr().getLargestKnownDivisor();
+  for (int64_t step : steps)
+    divisor = std::gcd(divisor, step);
+  return std::gcd(divisor, perMissing);
+}
+
+int64_t Sweep::getIterations(int64_t missing) const {
+  int64_t count = 1;
+  for (const TileValue &level : trips)
+    count *= level.evaluate(missing);
+  return count;
+}
+
+int64_t Schedule::getBufferWords() const {
+  int64_t words = slots;
+  for (const Fetch &fetch : llvm::concat<const Fetch>(inputs, operands))
+    words += fetch.words;
+  return words;
+}
+
+namespace {
+/// One level of a sweep, which takes `points` of a loop at a time.
+struct Level {
+  size_t loop;
+  int64_t points = 1;
+};
+
+/// Completes a schedule whose unit, widths and tile are set.
+class Tiler {
+public:
+  Tiler(const Layer &layer, const EngineShape &shape, Schedule &schedule)
+      : layer(layer), shape(shape), schedule(schedule), lane(layer.rank - 1) {}
+  void run();
+
+private:
+  TileValue atTile(const Linear &form) const;
+  TileValue getExtent(size_t loop) const;
+  TileValue getTrips(Level level) const;
+  /// The result's loops inside a tile, with `width` lanes along the last.
+  SmallVector<Level> getResultLevels(int64_t width) const;
+  /// `steps` are for one point of each loop.
+  static Sweep::Cursor follow(TileValue start, ArrayRef<int64_t> steps,
+                              ArrayRef<Level> levels);
+
+  /// Also gives the operand's cursor in its buffer.
+  Fetch fetch(const Operand &operand, ArrayRef<Level> levels,
+              Sweep::Cursor &cursor) const;
+  Sweep sweep(const Body &body, ArrayRef<Level> levels, Level lanes,
+              SmallVectorImpl<Fetch> &fetches,
+              std::optional<size_t> skipped) const;
+  void addReduce();
+  void addWeights(ArrayRef<Level> passes);
+  void addFinish();
+  void estimate();
+
+  const Layer &layer;
+  const EngineShape &shape;
+  Schedule &schedule;
+  size_t lane;
+  /// The slots of sums between two iterations of each of the result's loops.
+  SmallVector<int64_t> slotSteps;
+};
+} // namespace
+
+TileValue Tiler::atTile(const Linear &form) const {
+  TileValue value(form.base);
+  for (size_t loop : llvm::reverse(llvm::seq(schedule.split + 1)))
+    value.steps.push_back(form.steps[loop]);
+  value.steps.front() *= schedule.tiles == 1 ? 0 : schedule.tile;
+  return value;
+}
+
+TileValue Tiler::getExtent(size_t loop) const {
+  if (loop != schedule.split)
+    return loop < schedule.split ? 1 : layer.sizes[loop];
+  TileValue extent = schedule.tile;
+  extent.perMissing =
+      schedule.tiles * schedule.tile == layer.sizes[loop] ? 0 : -1;
+  return extent;
+}
+
+TileValue Tiler::getTrips(Level level) const {
+  TileValue trips = getExtent(level.loop);
+  if (trips.perMissing == 0)
+    return trips.base.ceilDiv(level.points);
+  trips.add(level.points - 1).shift = llvm::Log2_64(level.points);
+  return trips;
+}
+
+SmallVector<Level> Tiler::getResultLevels(int64_t width) const {
+  SmallVector<Level> levels;
+  for (size_t loop : llvm::seq(schedule.split, layer.rank))
+    levels.push_back({loop, loop == lane ? width : 1});
+  return levels;
+}
+
+Sweep::Cursor Tiler::follow(TileValue start, ArrayRef<int64_t> steps,
+                            ArrayRef<Level> levels) {
+  Sweep::Cursor cursor{std::move(start)};
+  for (Level level : levels)
+    cursor.strides.push_back(steps[level.loop] * level.points);
+  return cursor;
+}
+
+/// The loops with the smallest steps are spanned by one burst, gaps and all. On
+/// chip each burst keeps its place within a word, so words are copied as they
+/// are.
+Fetch Tiler::fetch(const Operand &operand, ArrayRef<Level> levels,
+                   Sweep::Cursor &cursor) const {
+  int64_t word = shape.getWordBytes();
+  SmallVector<int64_t> steps = operand.address.steps;
+  SmallVector<size_t> loops;
+  for (size_t loop : llvm::seq(schedule.split, steps.size()))
+    if (steps[loop] != 0 && getExtent(loop).evaluate() > 1)
+      loops.push_back(loop);
+  llvm::sort(loops, [&](size_t a, size_t b) {
+    return std::pair(std::abs(steps[a]), a) < std::pair(std::abs(steps[b]), b);
+  });
+
+  Fetch fetch{.runBytes = operand.getBytes()};
+  TileValue below;
+  size_t spanned = 0;
+  for (size_t loop : loops) {
+    int64_t gap = std::abs(steps[loop]) - fetch.runBytes.evaluate();
+    // A gap costs time and room, and a burst of its own only time.
+    if (gap > std::max(word, std::min(kPortLatency * word / 2,
+                                      3 * fetch.runBytes.evaluate())))
+      break;
+    TileValue last = getExtent(loop).add(-1);
+    fetch.runBytes.add(last, std::abs(steps[loop]));
+    below.add(last, std::max<int64_t>(-steps[loop], 0));
+    ++spanned;
+  }
+  TileValue first = atTile(operand.address).add(below, -1);
+  bool isAligned =
+      first.getDivisor() % word == 0 &&
+      llvm::all_of(ArrayRef(loops).drop_front(spanned),
+                   [&](size_t loop) { return steps[loop] % word == 0; });
+  int64_t bytes = divideCeilSigned(fetch.runBytes.evaluate(), word) * word +
+                  (isAligned ? 0 : 2 * word);
+  Sweep::Cursor &source =
+      fetch.runs.operands.emplace_back(Sweep::Cursor{first});
+  fetch.runs.target.skew = first;
+  for (size_t loop : ArrayRef(loops).drop_front(spanned)) {
+    fetch.runs.trips.insert(fetch.runs.trips.begin(), getExtent(loop));
+    source.strides.insert(source.strides.begin(), steps[loop]);
+    steps[loop] = bytes + llvm::mod(steps[loop] - bytes, word);
+    fetch.runs.target.strides.insert(fetch.runs.target.strides.begin(),
+                                     steps[loop]);
+    bytes = steps[loop] * getExtent(loop).evaluate();
+  }
+  fetch.words = divideCeilSigned(bytes, word);
+  cursor = follow(below, steps, levels);
+  cursor.skew = first;
+  return fetch;
+}
+
+Sweep Tiler::sweep(const Body &body, ArrayRef<Level> levels, Level lanes,
+                   SmallVectorImpl<Fetch> &fetches,
+                   std::optional<size_t> skipped) const {
+  Sweep sweep;
+  for (Level level : levels)
+    sweep.trips.push_back(getTrips(level));
+  for (auto [number, operand] : llvm::enumerate(body.operands))
+    if (number != skipped)
+      fetches.push_back(fetch(operand, levels, sweep.operands.emplace_back()));
+  for (const Guard &guard : body.guards)
+    sweep.guards.push_back(
+        follow(atTile(guard.index), guard.index.steps, levels));
+  for (const auto &[value, position] : body.positions)
+    sweep.positions.push_back(follow(atTile(position), position.steps, levels));
+  SmallVector<int64_t> steps(layer.sizes.size(), 0);
+  steps[lanes.loop] = lanes.points > 1 ? -1 : 0;
+  sweep.left =
+      follow(lanes.points > 1 ? getExtent(lanes.loop) : 1, steps, levels);
+  return sweep;
+}
+
+/// A set is what the array holds at once: for each point of its depth, a weight
+/// for each of its lanes.
+void Tiler::addWeights(ArrayRef<Level> passes) {
+  const Operand &weight = layer.reduction.operands[*layer.weight];
+  int64_t bytes = weight.getBytes(), perWord = shape.getWordBytes() / bytes;
+  int64_t words = schedule.setWords =
+      divideCeilSigned(shape.getArrayWidth() * shape.depth, perWord);
+  SmallVector<Level> levels;
+  for (size_t loop : llvm::seq(schedule.split))
+    levels.push_back({loop});
+  llvm::append_range(levels, passes);
+
+  schedule.packing = {weight.address.base.getStatic() / bytes};
+  schedule.firstWeight.steps.resize(schedule.split + 1);
+  schedule.blocks = 1;
+  for (Level level : llvm::reverse(levels)) {
+    int64_t step = weight.address.steps[level.loop],
+            size = layer.sizes[level.loop].getMax();
+    if (level.loop < layer.rank && step == 0)
+      continue;
+    schedule.packing.append({size, step / bytes, level.points, words * perWord,
+                             level.loop == lane ? 1 : shape.getArrayWidth()});
+    if (level.loop <= schedule.split)
+      schedule.firstWeight.steps[schedule.split - level.loop] =
+          level.loop < schedule.split ? words
+          : schedule.tiles == 1       ? 0
+                                      : words * (schedule.tile / level.points);
+    if (level.loop == schedule.split)
+      std::tie(schedule.blocks, schedule.blockWords) =
+          std::pair(getTrips(level), words);
+    words *= divideCeilSigned(size, level.points);
+    if (level.loop > schedule.split)
+      schedule.blockWords = words;
+  }
+  schedule.packedWords = words;
+}
+
+/// A pass takes one step of the reduction for all sums of the tile, or for
+/// those that share a set of weights. So the updates of one sum lie far apart.
+void Tiler::addReduce() {
+  bool isArray = schedule.unit == Schedule::Array;
+  SmallVector<Level> levels, inner, results = getResultLevels(schedule.width);
+  slotSteps.assign(layer.sizes.size(), 0);
+  schedule.slots = 1;
+  for (Level level : llvm::reverse(results)) {
+    slotSteps[level.loop] = schedule.slots;
+    schedule.slots *= getTrips(level).evaluate();
+  }
+  for (Level level : results)
+    (isArray && layer.reduction.operands[*layer.weight]
+                        .address.steps[level.loop] != 0
+         ? levels
+         : inner)
+        .push_back(level);
+  size_t firstPass = levels.size();
+  for (size_t loop : llvm::seq(layer.rank, layer.sizes.size()))
+    levels.push_back({loop, loop == layer.depthLoop ? schedule.depth : 1});
+  if (isArray)
+    addWeights(levels);
+  size_t firstInner = levels.size();
+  llvm::append_range(levels, inner);
+  // Idle steps need a level to count them.
+  if (inner.empty())
+    levels.push_back({lane, 0});
+
+  Sweep &reduce = schedule.reduce;
+  reduce = sweep(layer.reduction,
+                 ArrayRef(levels).take_front(firstInner + inner.size()),
+                 {layer.depthLoop, schedule.depth}, schedule.inputs,
+                 isArray ? layer.weight : std::nullopt);
+  reduce.trips.resize(levels.size(), 1);
+  for (Sweep::Cursor &cursor : llvm::concat<Sweep::Cursor>(
+           reduce.operands, reduce.guards, reduce.positions))
+    cursor.strides.resize(levels.size());
+  reduce.left.strides.resize(levels.size());
+  reduce.step.strides.resize(levels.size());
+  for (auto [number, level] : llvm::enumerate(levels)) {
+    reduce.sums.strides.push_back(level.points == 0 ? 0
+                                                    : slotSteps[level.loop]);
+    reduce.pass.strides.push_back(number >= firstPass && number < firstInner);
+    reduce.turn.strides.push_back(number == firstInner);
+  }
+  for (size_t number : llvm::reverse(llvm::seq(firstInner, levels.size()))) {
+    reduce.stepsPerTurn = reduce.step.strides[number] =
+        number + 1 == levels.size()
+            ? 1
+            : reduce.stepsPerTurn * reduce.trips[number + 1].evaluate();
+  }
+  reduce.busyTrips = reduce.trips[firstInner];
+  bool hasOnePass = llvm::all_of(
+      ArrayRef(reduce.trips).slice(firstPass, firstInner - firstPass),
+      [](const TileValue &trips) { return trips.evaluate() == 1; });
+  reduce.leastTurns = reduce.trips[firstInner].least = divideCeilSigned(
+      std::max(schedule.setWords, hasOnePass ? 1 : layer.getSeparation()),
+      reduce.stepsPerTurn);
+}
+
+void Tiler::addFinish() {
+  SmallVector<Level> levels = getResultLevels(schedule.finishWidth);
+  Sweep &finish = schedule.finish = sweep(layer.epilogue, levels, levels.back(),
+                                          schedule.operands, std::nullopt);
+  finish.target =
+      follow(atTile(layer.result.address), layer.result.address.steps, levels);
+  schedule.resultBytes.add(getExtent(schedule.split),
+                           layer.result.address.steps[schedule.split]);
+  int64_t slotBytes = shape.parts * shape.getWordBytes();
+  for (Level level : levels)
+    finish.sums.strides.push_back(schedule.unit == Schedule::None ? 0
+                                  : schedule.unit == Schedule::Array &&
+                                          level.loop == lane
+                                      ? 4 * level.points
+                                      : slotSteps[level.loop] * slotBytes);
+}
+
+void Tiler::estimate() {
+  constexpr double kSetUp = 40, kDepth = 30;
+  auto word = static_cast<double>(shape.getWordBytes());
+  auto getStages = [&](int64_t missing) {
+    double words = 0;
+    auto transfer = [&](int64_t runs, double each) {
+      words += static_cast<double>(runs) * each;
+      return static_cast<double>(runs) * (kPortLatency + each);
+    };
+    auto load = [&](ArrayRef<Fetch> fetches) {
+      double cycles = kSetUp;
+      for (const Fetch &fetch : fetches)
+        cycles += transfer(
+            fetch.runs.getIterations(missing),
+            std::ceil(static_cast<double>(fetch.runBytes.evaluate(missing)) /
+                      word));
+      return cycles;
+    };
+    double inputs = load(schedule.inputs), operands = load(schedule.operands);
+    double weights =
+        transfer(1, static_cast<double>(schedule.blocks.evaluate(missing) *
+                                        schedule.blockWords));
+    double store = transfer(
+        1, static_cast<double>(schedule.resultBytes.evaluate(missing)) / word);
+    double reduce =
+        kSetUp +
+        std::max(weights, kDepth + static_cast<double>(
+                                       schedule.reduce.getIterations(missing)));
+    double finish =
+        kSetUp +
+        std::max(store, kDepth + static_cast<double>(
+                                     schedule.finish.getIterations(missing)));
+    double traffic = words * word * 100 / static_cast<double>(shape.bandwidth);
+    return std::pair(
+        std::max({inputs, operands, reduce, finish, traffic}),
+        std::max(std::max(inputs + reduce, operands) + finish, traffic));
+  };
+  int64_t tiles = schedule.tiles.getMax();
+  auto [interval, latency] = getStages(0);
+  double last =
+      getStages(tiles * schedule.tile - layer.sizes[schedule.split].getMax())
+          .first;
+  schedule.cycles =
+      latency +
+      (tiles == 1 ? 0 : interval * static_cast<double>(tiles - 2) + last);
+  schedule.cycles *= static_cast<double>(
+      nn::getProduct(ArrayRef(layer.sizes).take_front(schedule.split))
+          .getMax());
+}
+
+/// Levels that run once need no counter.
+static void compact(Sweep &sweep) {
+  for (size_t level : llvm::reverse(llvm::seq(sweep.trips.size()))) {
+    const TileValue &trips = sweep.trips[level];
+    if (trips.evaluate() > 1)
+      continue;
+    sweep.trips.erase(&trips);
+    auto drop = [&](Sweep::Cursor &cursor) {
+      if (!cursor.strides.empty())
+        cursor.strides.erase(cursor.strides.begin() + level);
+    };
+    llvm::for_each(llvm::concat<Sweep::Cursor>(sweep.operands, sweep.guards,
+                                               sweep.positions),
+                   drop);
+    for (Sweep::Cursor *cursor : {&sweep.sums, &sweep.left, &sweep.pass,
+                                  &sweep.step, &sweep.turn, &sweep.target})
+      drop(*cursor);
+  }
+}
+
+void Tiler::run() {
+  schedule.tiles = layer.sizes[schedule.split].getMax() <= schedule.tile &&
+                           layer.sizes[schedule.split].getMin() > 0
+                       ? 1
+                       : layer.sizes[schedule.split].ceilDiv(schedule.tile);
+  if (schedule.unit != Schedule::None)
+    addReduce();
+  addFinish();
+  compact(schedule.reduce);
+  compact(schedule.finish);
+  estimate();
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing
+//===----------------------------------------------------------------------===//
+
+const Layer *hls::findArrayLayer(ArrayRef<Layer> layers) {
+  std::map<std::vector<const void *>, int64_t> totals;
+  for (const Layer &layer : layers)
+    totals[layer.productKey] += layer.nest.getMacs();
+  const Layer *best = nullptr;
+  auto rank = [&](const Layer &layer) {
+    return std::pair(totals[layer.productKey], layer.nest.getMacs());
+  };
+  for (const Layer &layer : layers)
+    if (layer.weight && (!best || rank(layer) > rank(*best)))
+      best = &layer;
+  return best;
+}
+
+/// The ways to put lanes on a layer.
+static SmallVector<Schedule, 0>
+listUnits(const Layer &layer, const EngineShape &shape, bool hasArray) {
+  int64_t widest = layer.result.getBytes();
+  for (const Source &source : layer.nest.sources)
+    widest = std::max(widest, getBits(source.element) / 8);
+  if (layer.reduction.op)
+    widest =
+        std::max(widest, getBits(getYielded(layer.reduction.op).getType()) / 8);
+  int64_t lanes = std::min(shape.width, shape.getWordBytes() / widest);
+  size_t lane = layer.rank - 1;
+  int64_t finish =
+      layer.epilogue.hasLanesAlong(lane) && layer.sizes[lane] != 1 ? lanes : 1;
+  if (!layer.reduction.op)
+    return {{.finishWidth = finish}};
+
+  SmallVector<Schedule, 0> units;
+  if (hasArray) {
+    Body input = layer.reduction;
+    input.operands.erase(&input.operands[*layer.weight]);
+    bool isDeep = input.hasLanesAlong(layer.depthLoop) &&
+                  input.operands.front().address.steps[layer.depthLoop] != 0;
+    units.push_back({.unit = Schedule::Array,
+                     .width = shape.getArrayWidth(),
+                     .depth = isDeep ? shape.depth : 1,
+                     .finishWidth = finish});
+    if (kernel::RequestAttr request = layer.nest.getRequest();
+        isDeep || (request && request.getUnroll()))
+      return units;
+  }
+  int64_t across = layer.reduction.hasLanesAlong(lane) ? finish : 1;
+  units.push_back(
+      {.unit = Schedule::Across, .width = across, .finishWidth = across});
+  if (across == 1 && lanes > 1 &&
+      layer.reduction.hasLanesAlong(layer.depthLoop) &&
+      layer.nest.getCombiner())
+    units.push_back({.unit = Schedule::Along, .depth = lanes});
+  return units;
+}
+
+/// The tiles whose results are contiguous, as pairs of a loop and its points.
+static SmallVector<std::pair<size_t, int64_t>> listTiles(const Layer &layer,
+                                                         int64_t width) {
+  SmallVector<std::pair<size_t, int64_t>> tiles;
+  int64_t bytes = layer.result.getBytes();
+  for (size_t loop : llvm::reverse(llvm::seq(layer.rank))) {
+    if (layer.result.address.steps[loop] != bytes)
+      break;
+    int64_t unit = loop + 1 == layer.rank ? width : 1,
+            size = layer.sizes[loop].getMax();
+    int64_t count = divideCeilSigned(size, unit);
+    // Tiles of even sizes, ever more of them, and those that suit a power of
+    // two.
+    llvm::SmallSetVector<int64_t, 32> sizes;
+    for (int64_t parts = 1; parts < 2 * count;
+         parts += divideCeilSigned(parts, 3))
+      sizes.insert(std::min(divideCeilSigned(count, parts) * unit, size));
+    for (int64_t power = 1; power < count; power *= 2)
+      sizes.insert(power * unit);
+    for (int64_t points : sizes)
+      tiles.emplace_back(loop, points);
+    if (!layer.sizes[loop].isStatic())
+      break;
+    bytes *= size;
+  }
+  return tiles;
+}
+
+/// By how much the schedule's buffers exceed their share of the capacity.
+static double getExcess(const Schedule &schedule, const EngineShape &shape) {
+  constexpr int64_t kSmall = 128;
+  auto over = [](int64_t words, int64_t limit) {
+    return static_cast<double>(std::max<int64_t>(words - limit, 0));
+  };
+  double excess =
+      over(schedule.slots, std::max(shape.capacity / shape.parts, kSmall)) *
+      static_cast<double>(shape.parts);
+  for (ArrayRef<Fetch> fetches :
+       {ArrayRef(schedule.inputs), ArrayRef(schedule.operands)})
+    for (auto [number, fetch] : llvm::enumerate(fetches))
+      excess += over(fetch.words + 1,
+                     number == 0 ? shape.capacity
+                                 : std::max(shape.capacity / 4, kSmall));
+  return excess;
+}
+
+/// Checks what the user asks against the loops that an engine has, and gives
+/// the tile if one is asked for.
+static FailureOr<SmallVector<std::pair<size_t, int64_t>>>
+obey(const Layer &layer, const Schedule &unit) {
+  auto tiles = listTiles(layer, std::max(unit.width, unit.finishWidth));
+  kernel::RequestAttr request = layer.nest.getRequest();
+  if (!request)
+    return tiles;
+  linalg::GenericOp main =
+      layer.reduction.op ? layer.reduction.op : layer.epilogue.op;
+  auto name = [&](size_t loop) {
+    return layer.origins[loop] < 0
+               ? "none"
+               : cast<StringAttr>(
+                     kernel::kLoopNames.get(main)[layer.origins[loop]])
+                     .getValue();
+  };
+  auto refuse = [&] {
+    return emitError(request.getSource())
+           << "the engine cannot run '" << nn::getPath(main) << "' so: ";
+  };
+  auto get = [&](DenseI64ArrayAttr factors, size_t loop) {
+    return factors && layer.origins[loop] >= 0 ? factors[layer.origins[loop]]
+                                               : 0;
+  };
+  size_t lane = layer.rank - 1;
+  bool isTiled = false;
+  for (size_t loop : llvm::seq(layer.sizes.size())) {
+    int64_t lanes = loop == lane ? std::max(unit.width, unit.finishWidth)
+                    : loop == layer.depthLoop && layer.reduction.op ? unit.depth
+                                                                    : 1;
+    if (int64_t asked = get(request.getUnroll(), loop);
+        asked > 0 && asked != lanes)
+      return refuse() << "all layers share one array, which unrolls '"
+                      << name(lane) << "' by a power of two from 4 to 128"
+                      << (layer.reduction.op
+                              ? " and '" + name(layer.depthLoop).str() +
+                                    "' by up to a word"
+                              : "")
+                      << "; here '" << name(loop) << "' gets " << lanes;
+    int64_t points = get(request.getTile(), loop);
+    if (points == 0 || (points == lanes && lanes > 1) ||
+        (points >= layer.sizes[loop].getMax() &&
+         (isTiled || loop >= layer.rank)))
+      continue;
+    if (isTiled || points % lanes != 0 ||
+        !llvm::is_contained(llvm::make_first_range(tiles), loop))
+      return refuse() << "a tile is a range of one of the result's loops, and "
+                         "any other factor equals its 'unroll', but '"
+                      << name(loop) << "' has " << points;
+    tiles = {{loop, std::min(points, layer.sizes[loop].getMax())}};
+    isTiled = true;
+  }
+  SmallVector<int64_t> places;
+  for (int64_t origin : request.getOrder() ? request.getOrder().asArrayRef()
+                                           : ArrayRef<int64_t>())
+    if (size_t loop = llvm::find(layer.origins, origin) - layer.origins.begin();
+        loop < layer.origins.size() && get(request.getUnroll(), loop) == 0)
+      places.push_back(loop < layer.rank ? std::ssize(layer.sizes) +
+                                               static_cast<int64_t>(loop)
+                                         : static_cast<int64_t>(loop));
+  if (!llvm::is_sorted(places))
+    return refuse() << "its order is the reduction's loops, then the result's "
+                       "as they lie in memory, then those that are unrolled";
+  return tiles;
+}
+
+FailureOr<std::vector<Schedule>> hls::scheduleLayers(ArrayRef<Layer> layers,
+                                                     const EngineShape &shape) {
+  const Layer *array = findArrayLayer(layers);
+  std::vector<Schedule> schedules;
+  for (const Layer &layer : layers) {
+    Schedule &best = schedules.emplace_back();
+    std::pair least(HUGE_VAL, HUGE_VAL);
+    for (const Schedule &unit :
+         listUnits(layer, shape,
+                   layer.weight && layer.productKey == array->productKey)) {
+      auto tiles = obey(layer, unit);
+      if (failed(tiles))
+        return failure();
+      for (auto [split, points] : *tiles) {
+        Schedule trial = unit;
+        std::tie(trial.split, trial.tile) = std::pair(split, points);
+        Tiler(layer, shape, trial).run();
+        if (std::pair rank(getExcess(trial, shape), trial.cycles); rank < least)
+          std::tie(best, least) = std::pair(std::move(trial), rank);
+      }
+    }
+  }
+  return schedules;
+}
