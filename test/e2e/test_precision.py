@@ -185,6 +185,21 @@ def test_bf16_convolutions_are_close_to_f32(cnn, tmp_path):
         assert 1e-6 < distance(rounded, expected) < 0.01
 
 
+@pytest.mark.skipif("avx512_bf16" not in HOST_FLAGS, reason="this CPU lacks avx512_bf16")
+def test_winograds_products_in_bf16_round_little_more_than_direct_ones(tmp_path):
+    text = "model m(x: f32[1, 254, 13, 14]) { x |> conv: conv2d(250, kernel=3, padding=1) }"
+    (source := tmp_path / "model.pnt").write_text(text)
+    assert (
+        "kernel.winograd_input"
+        in pantile("compile", source, "--precision", "bf16", "--emit", "layout").stdout
+    )
+    inputs = [np.abs(normal(1, 254, 13, 14))]
+    [exact] = run(text, inputs, tmp_path)
+    [direct] = run(text, inputs, tmp_path, "--precision", "bf16", mode="O0")
+    [planned] = run(text, inputs, tmp_path, "--precision", "bf16")
+    assert distance(direct, exact) / 2 < distance(planned, exact) < 3 * distance(direct, exact)
+
+
 def test_a_library_asks_only_for_the_instructions_that_it_uses(tmp_path):
     def needs(*options):
         options = ("--weights", "random", "--cpu", "znver4", *options)

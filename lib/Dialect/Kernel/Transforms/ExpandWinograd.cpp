@@ -5,9 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/IR/Winograd.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "pantile/Dialect/NN/IR/Narrow.h"
 
 namespace pantile::kernel {
 #define GEN_PASS_DEF_EXPANDWINOGRADPASS
@@ -28,7 +30,7 @@ bool kernel::admitsWinograd(nn::ConvOp conv) {
          *llvm::max_element(taps) < WinogradAttr::kMaxPoints;
 }
 
-/// Sums `lhs * rhs`, each indexed by the loops at the given positions.
+/// Sums `lhs * rhs` in f32, each indexed by the loops at the given positions.
 static Value contract(nn::GraphBuilder &graph, Value lhs,
                       ArrayRef<unsigned> lhsLoops, Value rhs,
                       ArrayRef<unsigned> rhsLoops, ArrayRef<nn::Loop> result,
@@ -39,7 +41,11 @@ static Value contract(nn::GraphBuilder &graph, Value lhs,
   };
   return graph.index(nn::Combiner::Sum, {lhs, rhs},
                      {toMap(lhsLoops), toMap(rhsLoops)}, result, reductions,
-                     [&](ValueRange x) { return graph.mul(x[0], x[1]); });
+                     [&](ValueRange x) {
+                       Type f32 = graph.builder.getF32Type();
+                       Value first = graph.cast(x[0], f32);
+                       return graph.mul(first, graph.cast(x[1], f32));
+                     });
 }
 
 /// Gives `[point row, point col, out channel, in channel]`.
@@ -76,6 +82,9 @@ static void expand(RewriterBase &rewriter, nn::ConvOp conv, WinogradAttr form) {
   Value tiles = graph.create<WinogradInputOp>(
       conv.getInput(), form, conv.getPadBefore(), conv.getPadAfter());
 
+  if (kRoundsPoints.get(conv))
+    for (Value *operand : {&filter, &tiles})
+      *operand = graph.cast(*operand, rewriter.getBF16Type());
   nn::Shape shape = nn::getShape(tiles), result = nn::getShape(conv);
   Value products =
       contract(graph, tiles, {0, 1, 2, 6, 4, 5}, filter, {0, 1, 3, 6},
@@ -86,6 +95,9 @@ static void expand(RewriterBase &rewriter, nn::ConvOp conv, WinogradAttr form) {
                 {"tile_row", shape[4]},
                 {"tile_col", shape[5]}},
                {{"in_channel", shape[3]}});
+  if (kRoundsPoints.get(conv))
+    products.getDefiningOp()->setAttr(nn::kSumTypeAttr,
+                                      TypeAttr::get(rewriter.getF32Type()));
   Value output = graph.create<WinogradOutputOp>(
       products, form,
       nn::getShapeAttr(conv.getContext(), ArrayRef(result).drop_front(2)));

@@ -7,6 +7,7 @@
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/IR/IRMapping.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
@@ -22,15 +23,18 @@ using namespace pantile::kernel;
 
 /// One tile of positive numbers, like those after a ReLU. Their mean is what
 /// makes the transforms cancel.
-static Value makeInput(nn::GraphBuilder &graph, int64_t channels, WinogradAttr form) {
+static Value makeInput(nn::GraphBuilder &graph, int64_t channels,
+                       WinogradAttr form) {
   int64_t shape[] = {1, channels, form.getPoints(0), form.getPoints(1)};
   Tensor tile = llvm::cantFail(Tensor::allocate(ElementType::F32, shape));
   fillUniform(tile, 0, 1, /*seed=*/0);
   return graph.constant(DenseElementsAttr::get(
-      RankedTensorType::get(shape, graph.builder.getF32Type()), tile.getValues<float>()));
+      RankedTensorType::get(shape, graph.builder.getF32Type()),
+      tile.getValues<float>()));
 }
 
-static Value measureError(OpBuilder &builder, nn::ConvOp conv, IRMapping &clones) {
+static Value measureError(OpBuilder &builder, nn::ConvOp conv,
+                          IRMapping &clones) {
   SetVector<Operation *> sources;
   BackwardSliceOptions options;
   options.inclusive = true;
@@ -41,38 +45,48 @@ static Value measureError(OpBuilder &builder, nn::ConvOp conv, IRMapping &clones
 
   nn::GraphBuilder graph(builder, conv.getLoc());
   WinogradAttr form = kToWinograd.get(conv);
-  Value input = makeInput(graph, conv.getFilter().getType().getDimSize(1), form);
+  Value input =
+      makeInput(graph, conv.getFilter().getType().getDimSize(1), form);
   auto convolve = [&] {
-    return graph.conv(input, clones.lookup(conv.getFilter()), {{1, 1}, {1, 1}, {0, 0}, {0, 0}}, 1);
+    return graph.conv(input, clones.lookup(conv.getFilter()),
+                      {{1, 1}, {1, 1}, {0, 0}, {0, 0}}, 1);
   };
   auto getLargest = [&](Value value) {
-    return graph.reduce(nn::Combiner::Max, graph.map(nn::Function::Abs, value), {0, 1, 2, 3}, false);
+    return graph.reduce(nn::Combiner::Max, graph.map(nn::Function::Abs, value),
+                        {0, 1, 2, 3}, false);
   };
   Value direct = convolve(), transformed = convolve();
   kToWinograd.set(transformed.getDefiningOp(), form);
   // A filter of zeros has no error.
-  Value scale = graph.map(nn::Function::Max, {getLargest(direct), graph.scalarLike(direct, 1e-30)});
+  Value scale = graph.map(
+      nn::Function::Max, {getLargest(direct), graph.scalarLike(direct, 1e-30)});
   return graph.div(getLargest(graph.sub(transformed, direct)), scale);
 }
 
 namespace {
-struct ProbeWinogradPass final : kernel::impl::ProbeWinogradPassBase<ProbeWinogradPass> {
+struct ProbeWinogradPass final
+    : kernel::impl::ProbeWinogradPassBase<ProbeWinogradPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     nn::Constness constness;
     SmallVector<nn::ConvOp> convs;
     module.walk([&](nn::ConvOp conv) {
-      if (kToWinograd.get(conv) && constness.isConstant(conv.getFilter()))
+      if (kToWinograd.get(conv) && !kRoundsPoints.get(conv) &&
+          constness.isConstant(conv.getFilter()))
         convs.push_back(conv);
     });
     if (convs.empty())
       return;
     auto builder = OpBuilder::atBlockEnd(module.getBody());
-    SmallVector<Type> results(convs.size(), RankedTensorType::get({}, builder.getF32Type()));
-    auto probe = func::FuncOp::create(builder, module.getLoc(), kProbeName, builder.getFunctionType({}, results));
+    SmallVector<Type> results(convs.size(),
+                              RankedTensorType::get({}, builder.getF32Type()));
+    auto probe = func::FuncOp::create(builder, module.getLoc(), kProbeName,
+                                      builder.getFunctionType({}, results));
     builder.setInsertionPointToEnd(probe.addEntryBlock());
     IRMapping clones;
-    auto errors = llvm::map_to_vector(convs, [&](nn::ConvOp conv) { return measureError(builder, conv, clones); });
+    auto errors = llvm::map_to_vector(convs, [&](nn::ConvOp conv) {
+      return measureError(builder, conv, clones);
+    });
     func::ReturnOp::create(builder, module.getLoc(), errors);
   }
 };

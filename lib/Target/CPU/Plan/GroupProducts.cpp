@@ -53,10 +53,8 @@ static std::optional<unsigned> chooseLoop(Operation *op,
   if (groups > 1 &&
       (channels % depth != 0 || filter[0] / groups % machine.lanes != 0))
     return std::nullopt;
-  // The taps that fill up a row have zero weights and real inputs, which in a
-  // float could be infinite.
   if (channels % depth != 0 && conv.getDilations().back() == 1 &&
-      conv.getType().getElementType().isInteger() &&
+
       llvm::alignTo(taps, depth) * channels <=
           llvm::alignTo(channels, depth) * taps)
     return nest.loops.size() - 1;
@@ -133,8 +131,10 @@ static void group(Operation *op, nn::LoopNest nest, unsigned loop,
                      rewriter.getDenseI64ArrayAttr(access.padBefore));
     grouped->setAttr(nn::kPadValueAttr, access.padValue);
   }
-  kDot.set(grouped,
-           rewriter.getI64IntegerAttr(isa<nn::ConvOp>(op) ? 1 : nest.rank - 1));
+  int64_t outChannel = nest.rank - 1;
+  while (!weightMap.isFunctionOfDim(outChannel))
+    --outChannel;
+  kDot.set(grouped, rewriter.getI64IntegerAttr(outChannel));
   kRequest.copy(op, grouped);
   rewriter.replaceOp(op, result);
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Planning.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
@@ -23,7 +24,7 @@ using namespace pantile::kernel;
 namespace {
 class ConvCost {
 public:
-  /// One instruction of the direct algorithm does `depth` products in a lane.
+  /// One instruction does `depth` products in a lane.
   ConvCost(nn::ConvOp conv, const Machine &machine, double modelWeightBytes,
            double depth = 1)
       : depth(depth), machine(machine), modelWeightBytes(modelWeightBytes),
@@ -32,8 +33,7 @@ public:
 
   double getDirectCycles() const {
     return getProductCycles(filter[2] * filter[3],
-                            result[0] * result[2] * result[3], 1) /
-           depth;
+                            result[0] * result[2] * result[3], 1);
   }
   double getWinogradCycles(WinogradAttr form) const;
 
@@ -55,7 +55,7 @@ private:
 double ConvCost::getProductCycles(int64_t count, int64_t rows,
                                   double passes) const {
   double vectors =
-      static_cast<double>(count * filter[1]) * countVectors(filter[0]);
+      static_cast<double>(count * filter[1]) * countVectors(filter[0]) / depth;
   double bytes = vectors * static_cast<double>(machine.lanes * sizeof(float));
   double arithmetic =
       vectors * static_cast<double>(rows) / Machine::kMultiplies;
@@ -130,9 +130,41 @@ static bool shouldPair(Operation *op, const Machine &machine) {
              kFewestRows * shape->outputs;
 }
 
+/// Chooses for a bf16 convolution, whose operands are in f32 again. Returns
+/// whether it is to be direct and in bf16. It may also multiply in bf16 within
+/// the smallest Winograd form, whose transforms only add and halve: a larger
+/// one would magnify the rounding many times.
+static bool staysDirect(nn::ConvOp conv, const Machine &machine,
+                        double weightBytes, bool isInaccurate) {
+  ArrayRef<int64_t> filter = conv.getFilter().getType().getShape();
+  if (!machine.hasBf16Dot() || (filter[1] % 2 != 0 && filter.back() == 1))
+    return false;
+  if (!admitsWinograd(conv))
+    return true;
+  ConvCost wide(conv, machine, weightBytes),
+      narrow(conv, machine, weightBytes, /*depth=*/2);
+  WinogradAttr form = isInaccurate ? nullptr : chooseForm(conv, wide);
+  double inF32 = form ? wide.getWinogradCycles(form) : HUGE_VAL,
+         direct = narrow.getDirectCycles();
+  if (RequestAttr request = kRequest.get(conv))
+    return request.getWinograd() <= 0 && direct <= inF32;
+  auto both = [&](int64_t size) {
+    return DenseI64ArrayAttr::get(conv.getContext(), {size, size});
+  };
+  auto small = WinogradAttr::get(conv.getContext(), both(2), both(3));
+  // It rounds more than either of the others, so it must win clearly.
+  if (filter[1] % 2 != 0 ||
+      filter.drop_front(2) != small.getTaps().asArrayRef() ||
+      narrow.getWinogradCycles(small) > 0.9 * std::min(direct, inF32))
+    return direct <= inF32;
+  kToWinograd.set(conv, small);
+  kRoundsPoints.set(conv, UnitAttr::get(conv.getContext()));
+  return false;
+}
+
 /// Takes the rounding off the operands of a bf16 product where it only costs.
 static void reconsiderBf16(Operation *op, const Machine &machine,
-                           double weightBytes, bool mayUseWinograd) {
+                           double weightBytes, bool isInaccurate) {
   auto input = op->getOperand(0).getDefiningOp<nn::CastOp>(),
        weight = op->getOperand(1).getDefiningOp<nn::CastOp>();
   auto isRounding = [](nn::CastOp cast) {
@@ -142,14 +174,11 @@ static void reconsiderBf16(Operation *op, const Machine &machine,
   if (!isRounding(input) || !isRounding(weight))
     return;
   op->setOperands({input.getInput(), weight.getInput()});
-  if (auto conv = dyn_cast<nn::ConvOp>(op))
-    if (!machine.hasBf16Dot() ||
-        conv.getFilter().getType().getDimSize(1) % 2 != 0 ||
-        (mayUseWinograd && admitsWinograd(conv) &&
-         chooseForm(conv, ConvCost(conv, machine, weightBytes, /*depth=*/2)))) {
-      op->removeAttr(nn::kSumTypeAttr);
-      return;
-    }
+  if (auto conv = dyn_cast<nn::ConvOp>(op);
+      conv && !staysDirect(conv, machine, weightBytes, isInaccurate)) {
+    op->removeAttr(nn::kSumTypeAttr);
+    return;
+  }
   // A matrix that is read once takes half the time in bf16 on any CPU.
   op->setOperands({machine.hasBf16Dot() ? input : input.getInput(), weight});
 }
@@ -168,7 +197,7 @@ struct PlanAlgorithmsPass final
     for (Operation &op : getOperation().front())
       if (op.hasAttr(nn::kSumTypeAttr))
         reconsiderBf16(&op, *machine, weightBytes,
-                       !llvm::is_contained(inaccurate, nn::getPath(&op)));
+                       llvm::is_contained(inaccurate, nn::getPath(&op)));
     for (Operation &op : getOperation().front())
       if (shouldPair(&op, *machine) && constness.isConstant(op.getOperand(1)) &&
           !constness.isConstant(op.getOperand(0)))
@@ -190,7 +219,7 @@ struct PlanAlgorithmsPass final
             << "' is quantized";
         return signalPassFailure();
       }
-      if (admitsWinograd(conv) && !isInaccurate &&
+      if (admitsWinograd(conv) && !isInaccurate && !kRoundsPoints.get(conv) &&
           (isAsked || constness.isConstant(conv.getFilter())))
         kToWinograd.set(
             conv, chooseForm(conv, ConvCost(conv, *machine, weightBytes)));

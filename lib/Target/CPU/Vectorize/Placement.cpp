@@ -180,7 +180,13 @@ View Placement::getScratch(Value result) {
     ArrayRef<int64_t> order = findOrder(result);
     int64_t line =
         kLineBytes / nn::getElementBytes(getElementTypeOrSelf(result));
-    bool hasPlanes = kToWinograd.get(owner) ||
+    // The transform may have an epilogue that rounds it.
+    auto isTransformed = [](Value value) {
+      return value.getDefiningOp() && kToWinograd.get(value.getDefiningOp());
+    };
+    bool hasPlanes = isTransformed(result) ||
+                     (getElementTypeOrSelf(result).isBF16() &&
+                      llvm::any_of(owner->getOperands(), isTransformed)) ||
                      llvm::any_of(owner->getUsers(), [](Operation *user) {
                        return kFromWinograd.get(user) != nullptr;
                      });

@@ -17,6 +17,11 @@ namespace pantile::kernel {
 /// operands want the last loop innermost in memory.
 inline constexpr Annotation<mlir::IntegerAttr> kDot{"kernel.dot"};
 
+/// On a convolution in f32 with a Winograd form: the transformed tiles and
+/// filter are rounded to bf16.
+inline constexpr Annotation<mlir::UnitAttr> kRoundsPoints{
+    "kernel.rounds_points"};
+
 } // namespace pantile::kernel
 
 #endif // PANTILE_DIALECT_KERNEL_IR_DOT_H

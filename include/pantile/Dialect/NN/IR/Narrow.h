@@ -18,8 +18,9 @@ inline constexpr llvm::StringLiteral kPrecisionAttr = "nn.precision";
 /// On an op or an argument: the least and the largest value to represent, as an
 /// array of f32.
 inline constexpr llvm::StringLiteral kRangeAttr = "nn.range";
-/// On `nn.conv` or `nn.matmul`: the element type of the result. The operands
-/// may have any others, and are converted to it before they are multiplied.
+/// On a sum of products of two operands: the element type of the result. The
+/// operands may have any others, and are converted to it before they are
+/// multiplied.
 inline constexpr llvm::StringLiteral kSumTypeAttr = "nn.sum_type";
 /// On `nn.conv`, or an `nn.index` with padding: the element around the first
 /// operand, in place of zero.
