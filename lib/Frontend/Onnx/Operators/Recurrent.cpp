@@ -8,7 +8,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Operators.h"
-#include "pantile/Support/Limits.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -16,6 +15,9 @@ using namespace pantile::onnx;
 using nn::Function;
 using nn::Shape;
 using nn::Size;
+
+/// So many steps stay within the limit on the operations of a graph.
+static constexpr int64_t kMostSteps = 4096;
 
 namespace {
 struct Activation {
@@ -196,12 +198,10 @@ static Results importLayer(Node &node, int64_t gates,
   Shape shape = nn::getShape(input);
   Size batch = shape[1],
        size = node.getInt("hidden_size", nn::getShape(node[2]).back().getMax());
-  if (!shape[0].isStatic() || shape[0] == 0 ||
-      shape[0].getMax() > limits::kOperations / 50)
-    return node.error() << "the steps are unrolled, so their number must be "
-                           "fixed, from 1 to "
-                        << limits::kOperations / 50 << "; found "
-                        << shape[0].str();
+  int64_t steps = shape[0].getMax();
+  if (steps < 1 || steps > kMostSteps)
+    return node.error() << "the steps are unrolled, so there must be from 1 to "
+                        << kMostSteps << ", found " << steps;
   Shape carried = isBatchFirst ? Shape{batch, directions, size}
                                : Shape{directions, batch, size};
   Shape expected[] = {{directions, size * gates, shape[2]},
@@ -220,9 +220,16 @@ static Results importLayer(Node &node, int64_t gates,
   if (node.hasFailed())
     return {};
 
-  int64_t steps = shape[0].getStatic();
   Value zero = graph.scalarLike(input, 0),
         lengths = graph.reshape(node[4], {batch, 1});
+  // A bounded sequence is filled up to its bound with steps that change
+  // nothing.
+  if (!shape[0].isStatic()) {
+    input = graph.concat(
+        {input, graph.broadcast(zero, {steps - shape[0], batch, shape[2]})}, 0);
+    if (!lengths)
+      lengths = graph.sizeValue(shape[0], graph.builder.getI64Type());
+  }
   SmallVector<Value> outputs(steps * directions);
   SmallVector<SmallVector<Value>> finals(gates == 4 ? 2 : 1);
   for (int64_t direction : llvm::seq(directions)) {
@@ -260,6 +267,7 @@ static Results importLayer(Node &node, int64_t gates,
 
   Value all =
       graph.reshape(graph.concat(outputs, 0), {steps, directions, batch, size});
+  all = graph.slice(all, 0, 0, shape[0]);
   Results results = isBatchFirst ? graph.transpose(all, {2, 0, 1, 3}) : all;
   for (ArrayRef<Value> list : finals)
     results.push_back(reorder(
@@ -269,9 +277,9 @@ static Results importLayer(Node &node, int64_t gates,
 
 ArrayRef<Operator> pantile::onnx::getRecurrentOperators() {
   static constexpr StringRef kLimits =
-      "A fixed number of steps, at most 5,000. The activations Sigmoid, Tanh, "
-      "Relu, LeakyRelu, Elu, "
-      "HardSigmoid and Softplus.";
+      "At most 4,096 steps; a bounded number costs as much as its bound. The "
+      "activations Sigmoid, Tanh, "
+      "Relu, LeakyRelu, Elu, HardSigmoid and Softplus.";
   static constexpr Operator kOperators[] = {
       {"GRU", 3,
        [](Node &node) { return importLayer(node, 3, {"Sigmoid", "Tanh"}); },
