@@ -181,6 +181,8 @@ namespace {
 struct Scores {
   MatmulOp product;
   Value mask;
+  /// The scores as the mask sees them.
+  Shape maskedShape;
   bool isMaskInverted = false;
   /// Whether a finite number hides the later keys, which holds only as long as
   /// no other mask can hide the earlier ones.
@@ -189,9 +191,20 @@ struct Scores {
 };
 } // namespace
 
+/// Looks through a reshape that only regroups a stack of matrices.
+static Value skipRegrouping(Value value) {
+  auto reshape = value.getDefiningOp<ReshapeOp>();
+  if (!reshape || !value.hasOneUse() ||
+      ArrayRef(getShape(reshape.getInput())).take_back(2) !=
+          ArrayRef(getShape(value)).take_back(2))
+    return value;
+  return reshape.getInput();
+}
+
 /// Follows `value` back to its product. Masks come off first, and then scales.
 static std::optional<Scores> matchScores(Value value, Scores found,
                                          int depth = 8) {
+  value = skipRegrouping(value);
   Shape shape = getShape(value);
   if (depth == 0 || !value.hasOneUse())
     return std::nullopt;
@@ -237,6 +250,7 @@ static std::optional<Scores> matchScores(Value value, Scores found,
         next.options.causal = true;
       } else if (!found.mask && !found.mustStayUnmasked) {
         next.mask = mask;
+        next.maskedShape = shape;
         next.isMaskInverted = selects && side == 1;
         next.options.fill = selects ? *number : kHidden;
       } else {
@@ -288,10 +302,8 @@ static Value skipScale(Value value, double &scale) {
 static Value transposeMatrices(GraphBuilder &graph, Value value) {
   Shape shape = getShape(value);
   std::swap(shape.back(), shape.end()[-2]);
-  if (auto reshape = value.getDefiningOp<ReshapeOp>();
-      reshape && reshape.getInput().getDefiningOp<TransposeOp>() &&
-      skipViews(value) == reshape.getInput())
-    value = reshape.getInput();
+  if (Value merged = skipRegrouping(value); merged.getDefiningOp<TransposeOp>())
+    value = merged;
   auto order = llvm::to_vector(llvm::seq(std::ssize(getShape(value))));
   std::swap(order.back(), order.end()[-2]);
   return graph.reshape(graph.transpose(value, order), shape);
@@ -319,8 +331,9 @@ static Value shareHeads(GraphBuilder &graph, Value keys, Value queries) {
 }
 
 static void replaceByAttention(RewriterBase &rewriter, MatmulOp weighted) {
-  auto softmax = skipGuard(weighted.getLhs()).getDefiningOp<SoftmaxOp>();
-  bool isGuarded = softmax && softmax.getResult() != weighted.getLhs();
+  Value weights = skipRegrouping(weighted.getLhs());
+  auto softmax = skipGuard(weights).getDefiningOp<SoftmaxOp>();
+  bool isGuarded = softmax && softmax.getResult() != weights;
   if (!softmax || !softmax.getResult().hasNUses(isGuarded ? 3 : 1) ||
       static_cast<int64_t>(softmax.getAxis()) !=
           softmax.getType().getRank() - 1)
@@ -329,20 +342,40 @@ static void replaceByAttention(RewriterBase &rewriter, MatmulOp weighted) {
   // A softmax over no keys is empty, where the op would give NaN.
   if (!scores || getShape(softmax.getResult()).back().getMin() == 0)
     return;
+  // If the stack is regrouped on the way, all operands take the mask's
+  // grouping.
+  auto getStack = [](Value value) {
+    return Shape(ArrayRef(getShape(value)).drop_back(2));
+  };
+  MatmulOp product = scores->product;
+  Shape stack = scores->mask ? Shape(ArrayRef(scores->maskedShape).drop_back(2))
+                             : getStack(product);
+  bool regroups =
+      stack != getStack(product) || stack != getStack(weighted.getLhs());
+  if (regroups && (getStack(product.getLhs()) != getStack(product.getRhs()) ||
+                   getStack(weighted.getLhs()) != getStack(weighted.getRhs())))
+    return;
+
   rewriter.setInsertionPoint(weighted);
   GraphBuilder graph(rewriter, softmax.getLoc());
   Value mask = scores->isMaskInverted ? graph.map(Function::Not, scores->mask)
                                       : scores->mask;
   AttentionOptions &options = scores->options;
   options.zeroEmptyRows = isGuarded;
-  Value queries = skipScale(scores->product.getLhs(), options.scale);
-  Value keys = transposeMatrices(
-      graph, skipScale(scores->product.getRhs(), options.scale));
+  auto regroup = [&](Value value) {
+    Shape shape = stack;
+    llvm::append_range(shape, ArrayRef(getShape(value)).take_back(2));
+    return regroups ? graph.reshape(value, shape) : value;
+  };
+  Value queries = regroup(skipScale(product.getLhs(), options.scale));
+  Value keys = regroup(
+      transposeMatrices(graph, skipScale(product.getRhs(), options.scale)));
   keys = shareHeads(graph, keys, queries);
+  Value values = shareHeads(graph, regroup(weighted.getRhs()), queries);
   rewriter.replaceOp(
-      weighted, graph.attention(queries, keys,
-                                shareHeads(graph, weighted.getRhs(), queries),
-                                mask, options));
+      weighted,
+      graph.reshape(graph.attention(queries, keys, values, mask, options),
+                    getShape(weighted.getResult())));
 }
 
 namespace {

@@ -25,6 +25,7 @@ def FindAttentionPass : Pass<"nn-find-attention", "::mlir::func::FuncOp"> {
     Any other stays a mask, and a wholly masked row still gives NaN, or
     zeros if the model replaces the softmax's NaNs by them. Constant factors of
     the queries and keys join the scale, and heads that are repeated are shared.
+    Reshapes that merge or split the batch and the heads are looked through.
   }];
 }
 
