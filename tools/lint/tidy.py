@@ -51,7 +51,8 @@ def find_units(build: Path) -> list[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if source.is_relative_to(build):
+        # The build also compiles generated files, and nanobind's.
+        if not any(source.is_relative_to(ROOT / folder) for folder in ("lib", "test", "tools")):
             continue
         words = shlex.split(entry["command"])
         names = dependencies[words[words.index("-o") + 1]]
