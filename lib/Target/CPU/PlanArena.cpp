@@ -23,8 +23,8 @@ namespace {
 struct Buffer {
   memref::AllocOp alloc;
   int64_t bytes;
-  /// The buffers that are live at some time when this one is.
-  SmallVector<size_t> rivals;
+  /// The positions in the function of its allocation and its last use.
+  size_t first, last;
   int64_t offset = -1;
 };
 } // namespace
@@ -33,28 +33,19 @@ struct Buffer {
 /// one before it computed.
 static std::vector<Buffer> findBuffers(func::FuncOp function) {
   std::vector<Buffer> buffers;
-  SmallVector<std::pair<size_t, Operation *>> live;
+  DenseMap<Operation *, size_t> positions;
+  for (auto [position, op] : llvm::enumerate(function.front()))
+    positions[&op] = position;
   for (auto alloc : function.getOps<memref::AllocOp>()) {
     MemRefType type = alloc.getType();
-    Buffer buffer{alloc, llvm::divideCeilSigned(
-                             type.getNumElements() *
-                                 nn::getElementBytes(type.getElementType()),
-                             kAlignment) *
-                             kAlignment};
-    Operation *last = &function.front().back();
-    if (function.isPublic()) {
-      last = alloc;
-      for (Operation *user : alloc->getUsers())
-        last = last->isBeforeInBlock(user) ? user : last;
-    }
-    llvm::erase_if(
-        live, [&](auto other) { return other.second->isBeforeInBlock(alloc); });
-    for (size_t other : llvm::make_first_range(live)) {
-      buffer.rivals.push_back(other);
-      buffers[other].rivals.push_back(buffers.size());
-    }
-    live.emplace_back(buffers.size(), last);
-    buffers.push_back(std::move(buffer));
+    int64_t bytes =
+        type.getNumElements() * nn::getElementBytes(type.getElementType());
+    size_t last = function.isPublic() ? positions[alloc] : positions.size();
+    for (Operation *user : alloc->getUsers())
+      last = std::max(last, positions.lookup(user));
+    buffers.push_back({alloc,
+                       llvm::divideCeilSigned(bytes, kAlignment) * kAlignment,
+                       positions[alloc], last});
   }
   return buffers;
 }
@@ -65,12 +56,31 @@ static int64_t place(MutableArrayRef<Buffer> buffers) {
   llvm::sort(order, [](Buffer *a, Buffer *b) {
     return std::pair(b->bytes, a) < std::pair(a->bytes, b);
   });
+  // Lists of which buffers are live together could take quadratic memory. So
+  // each only knows the nearest earlier one that outlives it, or -1.
+  SmallVector<int64_t> outliving;
+  for (auto [index, buffer] : llvm::enumerate(buffers)) {
+    int64_t earlier = static_cast<int64_t>(index) - 1;
+    while (earlier >= 0 && buffers[earlier].last <= buffer.last)
+      earlier = outliving[earlier];
+    outliving.push_back(earlier);
+  }
+
   int64_t total = 0;
   for (Buffer *buffer : order) {
     SmallVector<std::pair<int64_t, int64_t>> taken;
-    for (size_t rival : buffer->rivals)
-      if (buffers[rival].offset >= 0)
-        taken.emplace_back(buffers[rival].offset, buffers[rival].bytes);
+    auto avoid = [&](const Buffer *rival) {
+      if (rival->offset >= 0)
+        taken.emplace_back(rival->offset, rival->bytes);
+    };
+    for (int64_t earlier = buffer - buffers.begin() - 1; earlier >= 0;)
+      if (buffers[earlier].last < buffer->first)
+        earlier = outliving[earlier];
+      else
+        avoid(&buffers[earlier--]);
+    for (Buffer *later = buffer + 1;
+         later != buffers.end() && later->first <= buffer->last; ++later)
+      avoid(later);
     llvm::sort(taken);
     buffer->offset = 0;
     for (auto [offset, bytes] : taken)
