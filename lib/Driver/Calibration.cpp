@@ -216,6 +216,7 @@ static LogicalResult calibrate(Session &session, func::FuncOp model) {
       Samples::open(Manifest::get(session.signature), options.calibration);
   if (!samples)
     return session.report(samples.takeError());
+  llvm::append_range(session.dataFiles, samples->getFiles());
   if (failed(measureRanges(session, model, *samples)))
     return failure();
   // A model that is compiled a second time has been reported on.

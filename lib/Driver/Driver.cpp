@@ -11,11 +11,15 @@
 using namespace mlir;
 using namespace pantile;
 
-llvm::Error pantile::compile(const Options &options, StringRef directory) {
+llvm::Error pantile::compile(const Options &options, StringRef directory,
+                             std::vector<std::string> *filesRead) {
   Session session(options);
   auto flow = options.target == Target::CPU ? compileForCpu : compileForHls;
-  return session.finish(failed(session.import()) ? failure()
-                                                 : flow(session, directory));
+  if (failed(session.import()) || failed(flow(session, directory)))
+    return session.finish(failure());
+  if (filesRead)
+    llvm::append_range(*filesRead, session.getFilesRead());
+  return llvm::Error::success();
 }
 
 llvm::Error pantile::emit(const Options &options, Stage stage,

@@ -125,3 +125,12 @@ Expected<std::vector<Tensor>> Samples::read(int64_t number) const {
                                      toString(sizes.takeError())));
   return tensors;
 }
+
+std::vector<std::string> Samples::getFiles() const {
+  std::vector<std::string> files;
+  for (const Source &source : sources) {
+    files.push_back(source.path);
+    append_range(files, source.images);
+  }
+  return files;
+}

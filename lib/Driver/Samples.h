@@ -21,6 +21,8 @@ public:
   int64_t size() const { return sources.front().count; }
   /// A tensor for each input. Refuses NaN and infinity.
   llvm::Expected<std::vector<Tensor>> read(int64_t number) const;
+  /// Those that were given, and the images in those that are folders.
+  std::vector<std::string> getFiles() const;
 
 private:
   struct Source {

@@ -15,6 +15,7 @@
 #include "pantile/Support/Files.h"
 #include "pantile/Support/Text.h"
 #include "pantile/Tensor/Checkpoint.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -91,6 +92,19 @@ FailureOr<unsigned> Session::addSource(StringRef path) {
       SMLoc());
 }
 
+std::vector<std::string> Session::getFilesRead() const {
+  llvm::SetVector<StringRef> files;
+  files.insert(options.model);
+  for (unsigned number : llvm::seq(sources.getNumBuffers()))
+    files.insert(sources.getMemoryBuffer(number + 1)->getBufferIdentifier());
+  files.insert_range(dataFiles);
+  if (StringRef(options.device).ends_with(".json"))
+    files.insert(options.device);
+  // The prelude is a source, but no file.
+  files.remove_if([](StringRef file) { return !llvm::sys::fs::exists(file); });
+  return {files.begin(), files.end()};
+}
+
 LogicalResult Session::printSyntaxTree(raw_ostream &stream) {
   if (isOnnx())
     return report(llvm::createStringError(
@@ -128,7 +142,8 @@ LogicalResult Session::readOnnx() {
     return failure();
   OnnxOptions onnx{options.model, options.shapes, {}, options.states};
   if (!options.weights.empty() && options.weights != kRandomWeights &&
-      failed(report(readCheckpoint(options.weights).moveInto(onnx.constants))))
+      failed(report(readCheckpoint(options.weights, &dataFiles)
+                        .moveInto(onnx.constants))))
     return failure();
   for (const auto &[name, tensor] : options.constants)
     onnx.constants[name] = tensor;
@@ -137,6 +152,7 @@ LogicalResult Session::readOnnx() {
   module = std::move(imported.module);
   weights = std::move(imported.weights);
   needs = std::move(imported.needs);
+  llvm::append_range(dataFiles, imported.files);
   return success(static_cast<bool>(module));
 }
 

@@ -43,6 +43,9 @@ public:
   /// Moves `@prepare` into a module of its own.
   mlir::OwningOpRef<mlir::ModuleOp> takePrepare();
 
+  /// Each file that the output depends on, once.
+  std::vector<std::string> getFilesRead() const;
+
   /// Keeps an error that has no place in a source file.
   mlir::LogicalResult report(llvm::Error error);
   /// What went wrong, if `result` is a failure.
@@ -54,6 +57,8 @@ public:
   nn::Signature signature;
   /// A tensor of the right type for each parameter.
   NamedTensors weights;
+  /// The files that weights and samples came from.
+  std::vector<std::string> dataFiles;
   bool hasWeights = false;
   /// Whether calibration makes its ranges up. The plan is then that of a
   /// calibrated model, and its results mean nothing.
@@ -80,7 +85,11 @@ private:
   llvm::SourceMgr sources;
   std::mutex mutex;
   std::string unplaced, diagnostics;
-  llvm::raw_string_ostream diagnosticStream{diagnostics};
+  /// LLVM colours a diagnostic only for a stream that says it has colours.
+  struct DiagnosticStream final : llvm::raw_string_ostream {
+    using raw_string_ostream::raw_string_ostream;
+    bool has_colors() const override { return colors_enabled(); }
+  } diagnosticStream{diagnostics};
   mlir::SourceMgrDiagnosticHandler handler;
 };
 

@@ -117,7 +117,8 @@ LogicalResult Session::readWeights() {
     return success();
   }
 
-  llvm::Expected<NamedTensors> checkpoint = readCheckpoint(options.weights);
+  llvm::Expected<NamedTensors> checkpoint =
+      readCheckpoint(options.weights, &dataFiles);
   if (!checkpoint)
     return report(checkpoint.takeError());
   SmallVector<StringRef> unclaimed;

@@ -64,7 +64,8 @@ static Error addShard(StringRef path, ArrayRef<std::string> listed,
   return Error::success();
 }
 
-static Expected<NamedTensors> readShards(StringRef indexPath) {
+static Expected<NamedTensors> readShards(StringRef indexPath,
+                                         std::vector<std::string> *files) {
   Expected<std::shared_ptr<MemoryBuffer>> file = mapFile(indexPath);
   if (!file)
     return file.takeError();
@@ -74,22 +75,30 @@ static Expected<NamedTensors> readShards(StringRef indexPath) {
 
   NamedTensors tensors;
   StringRef folder = sys::path::parent_path(indexPath);
-  for (const auto &[shard, listed] : *index)
-    if (Error error = addShard(joinPath(folder, shard), listed, tensors))
+  for (const auto &[shard, listed] : *index) {
+    std::string path = joinPath(folder, shard);
+    if (Error error = addShard(path, listed, tensors))
       return error;
+    if (files)
+      files->push_back(path);
+  }
   return tensors;
 }
 
-Expected<NamedTensors> pantile::readCheckpoint(StringRef path) {
-  if (!sys::fs::is_directory(path))
-    return path.ends_with(".index.json") ? readShards(path)
+Expected<NamedTensors>
+pantile::readCheckpoint(StringRef path, std::vector<std::string> *files) {
+  if (!sys::fs::is_directory(path)) {
+    if (files)
+      files->push_back(path.str());
+    return path.ends_with(".index.json") ? readShards(path, files)
                                          : readSafetensors(path);
+  }
 
   // Reading the pickle fails with the advice on how to convert it.
   for (StringRef name : {"model.safetensors", "model.safetensors.index.json",
                          "pytorch_model.bin"})
     if (std::string file = joinPath(path, name); sys::fs::is_regular_file(file))
-      return readCheckpoint(file);
+      return readCheckpoint(file, files);
   return createFileError(
       path, createStringError("the folder holds neither model.safetensors nor "
                               "model.safetensors.index.json"));

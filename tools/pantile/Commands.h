@@ -26,6 +26,15 @@ struct InputOptions {
 llvm::Expected<std::vector<Tensor>> readInputs(const Manifest &manifest,
                                                const InputOptions &options);
 
+struct CompileOptions {
+  std::string directory;
+  /// A file for a Make rule that lists what was read, if one is wanted.
+  std::string depfile;
+  /// What the command line has read by itself.
+  std::vector<std::string> filesRead;
+};
+llvm::Error compileCommand(const Options &options, CompileOptions compile);
+
 struct RunOptions {
   int threads = 0;
   InputOptions inputs;

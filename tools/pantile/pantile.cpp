@@ -22,8 +22,24 @@ struct CommandLine {
   ReportOptions report;
   std::vector<std::pair<std::string, std::string>> constants;
   TrainCommandOptions train;
-  std::string directory;
+  CompileOptions compile;
   Stage stage = Stage::AST;
+};
+
+/// Leaves ranges and what an option needs to the error messages.
+struct HelpFormatter final : CLI::Formatter {
+  std::string make_option_opts(const CLI::Option *option) const override {
+    if (option->get_type_size() == 0 || option->get_positional())
+      return "";
+    std::string type = option->get_type_name(),
+                standard = option->get_default_str();
+    size_t choices = type.find('{');
+    return " " +
+           (choices == std::string::npos ? type.substr(0, type.find(':'))
+                                         : type.substr(choices)) +
+           (standard.empty() ? "" : " [" + standard + "]") +
+           (option->get_required() ? " (required)" : "");
+  }
 };
 } // namespace
 
@@ -147,6 +163,19 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
             {{"throughput", Goal::Throughput}, {"latency", Goal::Latency}},
             "With latency, a tiny model becomes one pipeline")
       ->needs(device);
+
+  // The command's own options are listed first.
+  auto group = [&](const char *heading, llvm::ArrayRef<const char *> flags) {
+    for (const char *flag : flags)
+      command.get_option(flag)->group(heading);
+  };
+  group("The model",
+        {"--weights", "--shape", "--state", "--constant", "--schedule",
+         "--precision", "--calibrate", "--mean", "--std"});
+  group("The target", {"--target", "-O", "--cpu", "--threads"});
+  for (CLI::Option *option : command.get_options())
+    if (option == device || option->get_needs().contains(device))
+      option->group("For --target hls");
   return command;
 }
 
@@ -278,15 +307,22 @@ static void describeTrain(CLI::App &app, CommandLine &line) {
 static void describe(CLI::App &app, CommandLine &line) {
   app.set_version_flag("--version", "pantile " PANTILE_VERSION);
   app.require_subcommand(1);
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.footer("Each command has its own --help. To start:\n"
+             "  pantile analyze model.onnx\n"
+             "  pantile compile model.onnx -o out");
 
   CLI::App &compile =
       addCommand(app, line, "compile", "Write a CPU library or an HLS project",
                  "resnet50.pnt --weights model.safetensors -o out");
-  compile.add_option("-o,--output", line.directory, "The directory to write");
+  compile.add_option("-o,--output", line.compile.directory,
+                     "The directory to write");
   compile.add_option("--name", line.options.name,
                      "The name of the files and symbols");
   compile.add_flag("--external-weights", line.options.externalWeights,
                    "Put the weights in a file of their own");
+  compile.add_option("--depfile", line.compile.depfile,
+                     "A file for a Make rule that lists what was read");
   addEmit(compile, line.stage);
 
   CLI::App &run = addCommand(
@@ -371,7 +407,9 @@ static llvm::Error execute(const CLI::App &command, CommandLine &line) {
                           line.run.threads);
   if (command.count("--emit"))
     return emit(line.options, line.stage, llvm::outs());
-  return compile(line.options, line.directory);
+  llvm::append_range(line.compile.filesRead,
+                     llvm::make_second_range(line.constants));
+  return compileCommand(line.options, line.compile);
 }
 
 int main(int argc, char **argv) {
@@ -392,7 +430,8 @@ int main(int argc, char **argv) {
                ? 0
                : 2;
   }
-  line.options.color = llvm::errs().has_colors();
+  line.options.color = llvm::errs().has_colors() &&
+                       llvm::StringRef(std::getenv("NO_COLOR")).empty();
   prepareCalibration(*app.get_subcommands().front(), line);
 
   llvm::Error error = execute(*app.get_subcommands().front(), line);
@@ -409,8 +448,8 @@ int main(int argc, char **argv) {
       [](const DiagnosticError &placed) {
         llvm::errs() << placed.getMessage() << "\n";
       },
-      [](const llvm::ErrorInfoBase &other) {
-        llvm::WithColor::error(llvm::errs(), "pantile")
+      [&](const llvm::ErrorInfoBase &other) {
+        llvm::WithColor::error(llvm::errs(), "pantile", !line.options.color)
             << other.message() << "\n";
       });
   return 1;

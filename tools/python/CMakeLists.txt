@@ -14,7 +14,7 @@ target_compile_definitions(PantilePython PRIVATE PANTILE_VERSION="${PROJECT_VERS
 target_link_libraries(PantilePython PRIVATE PantileDriver Python::NumPy)
 # Another package in the process may bring its own LLVM or protobuf.
 target_link_options(PantilePython PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS PantilePython LIBRARY DESTINATION pantile COMPONENT python)
+install(TARGETS PantilePython LIBRARY DESTINATION pantile COMPONENT python EXCLUDE_FROM_ALL)
 
 file(GLOB sources CONFIGURE_DEPENDS pantile/*.py pantile/*.pyi pantile/py.typed)
 file(MAKE_DIRECTORY ${package})

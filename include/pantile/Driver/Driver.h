@@ -36,8 +36,9 @@ public:
 };
 
 /// Writes the output for the options' target. The files in `directory` are
-/// replaced all or none.
-llvm::Error compile(const Options &options, llvm::StringRef directory);
+/// replaced all or none. `filesRead` gets the files that they depend on.
+llvm::Error compile(const Options &options, llvm::StringRef directory,
+                    std::vector<std::string> *filesRead = nullptr);
 
 /// Prints the IR after `stage`. This needs no weights.
 llvm::Error emit(const Options &options, Stage stage,

@@ -14,8 +14,10 @@ namespace pantile {
 /// Reads a safetensors file, the `.index.json` of a sharded checkpoint, or a
 /// folder that holds `model.safetensors` or `model.safetensors.index.json`.
 /// An index may name only shards below its own folder, but these may be
-/// symbolic links to anywhere, as they are in Hugging Face's cache.
-llvm::Expected<NamedTensors> readCheckpoint(llvm::StringRef path);
+/// symbolic links to anywhere, as they are in Hugging Face's cache. The path
+/// of each file that is read is added to `files`.
+llvm::Expected<NamedTensors>
+readCheckpoint(llvm::StringRef path, std::vector<std::string> *files = nullptr);
 
 } // namespace pantile
 

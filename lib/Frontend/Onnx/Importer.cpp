@@ -66,7 +66,7 @@ Importer::Importer(std::shared_ptr<const proto::Model> model,
                    OnnxImport &result)
     : builder(context), folder(result.weights), operators(context),
       model(model), options(options), result(result),
-      reader(model, options.path) {
+      reader(model, options.path, result.files) {
   for (const proto::Function &function : model->functions())
     functions[{getDomain(function.domain()), function.name(),
                function.overload()}] = &function;

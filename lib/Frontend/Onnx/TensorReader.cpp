@@ -121,9 +121,11 @@ Expected<Tensor> TensorReader::readExternal(const proto::Tensor &tensor,
   SmallString<256> whole = sys::path::parent_path(path);
   sys::path::append(whole, name);
   std::shared_ptr<MemoryBuffer> &file = files[name];
-  if (!file)
+  if (!file) {
     if (Error error = mapFile(whole).moveInto(file))
       return error;
+    opened.emplace_back(whole);
+  }
   size_t size = file->getBufferSize();
   if (offset > size || length > size - offset)
     return createFileError(

@@ -19,9 +19,11 @@ llvm::Expected<ElementType> decodeElementType(int64_t code);
 
 class TensorReader {
 public:
-  /// `model` owns the tensors to be read. `path` is its file, or empty.
-  TensorReader(std::shared_ptr<const proto::Model> model, llvm::StringRef path)
-      : model(std::move(model)), path(path) {}
+  /// `model` owns the tensors to be read. `path` is its file, or empty. The
+  /// path of each file of external data is added to `opened`.
+  TensorReader(std::shared_ptr<const proto::Model> model, llvm::StringRef path,
+               std::vector<std::string> &opened)
+      : model(std::move(model)), path(path), opened(opened) {}
 
   llvm::Expected<Tensor> read(const proto::Tensor &tensor);
 
@@ -32,6 +34,7 @@ private:
 
   std::shared_ptr<const proto::Model> model;
   llvm::StringRef path;
+  std::vector<std::string> &opened;
   llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> files;
 };
 

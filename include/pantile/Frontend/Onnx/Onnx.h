@@ -35,6 +35,8 @@ struct OnnxImport {
   NamedTensors weights;
   /// Set if more shapes or constants would remove the error.
   std::optional<Specialization> needs;
+  /// The paths of the external data.
+  std::vector<std::string> files;
 };
 
 OnnxImport importOnnx(llvm::StringRef bytes, mlir::MLIRContext *context,

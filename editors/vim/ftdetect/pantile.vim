@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.pnt set filetype=pantile

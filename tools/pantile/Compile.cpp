@@ -1,0 +1,46 @@
+//===- Compile.cpp - pantile compile --------------------------------------===//
+//
+// Writes a model's directory, and what a build system needs to keep it fresh.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Commands.h"
+#include "pantile/Support/OutputDirectory.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+using namespace pantile;
+
+/// Spelt as C compilers do, which Make, Ninja and CMake all read. It is
+/// absolute, since they differ in what they take a path to be relative to.
+static void printPath(raw_ostream &stream, const Twine &path) {
+  SmallString<256> whole;
+  path.toVector(whole);
+  (void)sys::fs::make_absolute(whole);
+  sys::path::remove_dots(whole);
+  for (char c : whole)
+    stream << (c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "") << c;
+}
+
+static Error writeDepfile(const CompileOptions &compile) {
+  for (StringRef file : compile.filesRead)
+    if (file.contains('\n'))
+      return createFileError(
+          file, createStringError("a Make rule cannot name a file that has a "
+                                  "line break in its path"));
+  return writeFileAtomically(compile.depfile, [&](raw_ostream &stream) {
+    printPath(stream, compile.directory + "/" + Manifest::kFileName);
+    stream << ":";
+    for (StringRef file : compile.filesRead)
+      printPath(stream << " \\\n  ", file);
+    stream << "\n";
+  });
+}
+
+Error pantile::compileCommand(const Options &options, CompileOptions compile) {
+  if (Error error =
+          pantile::compile(options, compile.directory, &compile.filesRead))
+    return error;
+  return compile.depfile.empty() ? Error::success() : writeDepfile(compile);
+}
