@@ -124,3 +124,28 @@ def test_profile(view, lenet):
     assert seen["kinds"] == ["facts", "roofline", "text", "table", "graph", "memory"]
     assert seen["groups"] == [step["layers"] for step in steps]
     assert len(seen["edges"]) == len(steps) - 1
+
+
+def test_fpga_design(view, tmp_path):
+    options = (
+        "--weights",
+        "random",
+        "--target",
+        "hls",
+        "--device",
+        "kv260",
+        "-o",
+        tmp_path / "hls",
+    )
+    seen = view("compile", EXAMPLES / "lenet.pnt", *options)
+    report = json.loads((tmp_path / "hls/report.json").read_text())
+    cycles = {stage["name"]: stage["cycles"] for stage in report["stages"]}
+    most = max(cycles.values())
+    used = [report[k] / report["available"][k] for k in ("dsp", "bram18", "uram", "lut", "ff")]
+    shares = used + [count / most for count in cycles.values()]
+    assert seen["bars"] == pytest.approx([100 * share for share in shares], abs=0.01)
+    assert seen["marked"] == [name for name, count in cycles.items() if count == most]
+    assert len(report["streams"]) > 0
+    assert sorted(edge.split("\n")[0] for edge in seen["edges"]) == sorted(
+        f"{stream['from']} \u2192 {stream['to']}" for stream in report["streams"]
+    )

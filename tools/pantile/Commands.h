@@ -30,6 +30,8 @@ struct CompileOptions {
   std::string directory;
   /// A file for a Make rule that lists what was read, if one is wanted.
   std::string depfile;
+  /// A file for the page of an FPGA design, if one is wanted.
+  std::string html;
   /// What the command line has read by itself.
   std::vector<std::string> filesRead;
 };

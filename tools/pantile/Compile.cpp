@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Commands.h"
+#include "Views.h"
 #include "pantile/Support/OutputDirectory.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -39,8 +39,16 @@ static Error writeDepfile(const CompileOptions &compile) {
 }
 
 Error pantile::compileCommand(const Options &options, CompileOptions compile) {
+  if (!compile.html.empty() && options.target != Target::HLS)
+    return createStringError("compile writes a page only for --target hls; for "
+                             "the CPU, analyze and bench do");
   if (Error error =
           pantile::compile(options, compile.directory, &compile.filesRead))
     return error;
+  if (!compile.html.empty()) {
+    Expected<report::Page> page = getDesignPage(options, compile.directory);
+    if (Error error = page ? page->write(compile.html) : page.takeError())
+      return error;
+  }
   return compile.depfile.empty() ? Error::success() : writeDepfile(compile);
 }

@@ -31,6 +31,10 @@ report::Graph::Node getNode(llvm::ArrayRef<std::string> layers,
 /// Adds nothing if there are no buffers.
 void addArena(report::Page &page, llvm::ArrayRef<Manifest::Buffer> buffers);
 
+/// The page of the FPGA design that `options` have been compiled into.
+llvm::Expected<report::Page> getDesignPage(const Options &options,
+                                           llvm::StringRef directory);
+
 /// The time of each step that ran, in the order of the manifest.
 struct Profile {
   /// The positions of the steps in the manifest, and their seconds.

@@ -324,6 +324,11 @@ static void describe(CLI::App &app, CommandLine &line) {
   compile.add_option("--depfile", line.compile.depfile,
                      "A file for a Make rule that lists what was read");
   addEmit(compile, line.stage);
+  compile
+      .add_option("--html", line.compile.html,
+                  "A page with charts of the FPGA design to write")
+      ->excludes("--emit");
+  compile.get_option("--depfile")->excludes("--emit");
 
   CLI::App &run = addCommand(
       app, line, "run", "Run a model, or a directory that compile wrote",
