@@ -3,6 +3,7 @@
 import io
 import os
 import pty
+import select
 import subprocess
 import sys
 
@@ -70,6 +71,26 @@ def test_the_line_that_converts_a_pickle_works(tmp_path):
     assert "values: 3, 4" in output_of(PANTILE, "run", folder / "m.pnt", "--weights", converted)
 
 
+def show_on_terminal(command, **environment):
+    screen, terminal = pty.openpty()
+    subprocess.run(command, stderr=terminal, env={"TERM": "xterm", **environment})
+    shown = b""
+    while select.select([screen], [], [], 0.2)[0]:
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    return shown
+
+
+def test_progress_is_only_for_a_terminal(tmp_path):
+    (tmp_path / "m.pnt").write_text(MODEL)
+    arguments = ("compile", tmp_path / "m.pnt", "-o", tmp_path / "out")
+    shown = show_on_terminal((PANTILE, *arguments))
+    assert shown.startswith(b"\rcompiling, 0 s")
+    assert shown.endswith(b"    \r")
+    assert pantile(*arguments).stderr == ""
+
+
 @pytest.mark.parametrize("text", ["model m() { nothing }", None], ids=["placed", "unplaced"])
 def test_colour_is_only_for_a_terminal(text, tmp_path):
     if text:
@@ -77,11 +98,7 @@ def test_colour_is_only_for_a_terminal(text, tmp_path):
     command = (PANTILE, "run", tmp_path / "m.pnt")
 
     def on_terminal(**environment):
-        screen, terminal = pty.openpty()
-        subprocess.run(command, stderr=terminal, env={"TERM": "xterm", **environment})
-        shown = os.read(screen, 4096)
-        os.close(screen)
-        os.close(terminal)
+        shown = show_on_terminal(command, **environment)
         assert b"error: " in shown
         return shown
 

@@ -8,6 +8,7 @@
 #include "pantile/Support/OutputDirectory.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include <future>
 
 using namespace llvm;
 using namespace pantile;
@@ -38,12 +39,34 @@ static Error writeDepfile(const CompileOptions &compile) {
   });
 }
 
+/// On a terminal, a line counts the seconds, and is wiped at the end.
+static Error compileWithProgress(const Options &options,
+                                 CompileOptions &compile) {
+  auto work = [&] {
+    return pantile::compile(options, compile.directory, &compile.filesRead);
+  };
+  // Calibration shows its own progress.
+  if (!errs().is_displayed() || !options.calibration.files.empty())
+    return work();
+  std::promise<void> done;
+  auto ticker = std::async(std::launch::async, [finished = done.get_future()] {
+    int seconds = 0;
+    do
+      errs() << "\rcompiling, " << seconds++ << " s";
+    while (finished.wait_for(std::chrono::seconds(1)) !=
+           std::future_status::ready);
+    errs() << "\r" << std::string(20, ' ') << "\r";
+  });
+  Error error = work();
+  done.set_value();
+  return error;
+}
+
 Error pantile::compileCommand(const Options &options, CompileOptions compile) {
   if (!compile.html.empty() && options.target != Target::HLS)
     return createStringError("compile writes a page only for --target hls; for "
                              "the CPU, analyze and bench do");
-  if (Error error =
-          pantile::compile(options, compile.directory, &compile.filesRead))
+  if (Error error = compileWithProgress(options, compile))
     return error;
   if (!compile.html.empty()) {
     Expected<report::Page> page = getDesignPage(options, compile.directory);
