@@ -101,6 +101,10 @@ static SmallVector<Phase> getKernelPhases(bool optimize,
 static LogicalResult lowerKernels(Session &session, ModuleOp module,
                                   const std::string &cpu, Stage last,
                                   Stage first = Stage::Scheduled) {
+  // The generator takes x86-64's instructions unless the module says otherwise.
+  if (cpu::Machine machine = cantFail(cpu::Machine::get(cpu)); machine.isArm())
+    module->setAttr("llvm.target_triple",
+                    StringAttr::get(module.getContext(), machine.triple));
   for (const Phase &phase : getKernelPhases(session.options.optimize, cpu))
     if (phase.stage >= first && phase.stage <= last &&
         failed(session.run(module, phase)))
@@ -385,6 +389,10 @@ LogicalResult pantile::compileForCpu(Session &session, StringRef directory) {
 
 FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session,
                                                       int threads) {
+  llvm::Expected<cpu::Machine> machine = cpu::Machine::get(session.options.cpu);
+  if (failed(session.report(machine ? cpu::checkNotForeign(machine->describe())
+                                    : machine.takeError())))
+    return failure();
   FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/false);
   if (failed(compiled))
     return failure();

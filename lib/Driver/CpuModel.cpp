@@ -77,6 +77,8 @@ static Expected<std::shared_ptr<void>> openLibrary(StringRef directory,
 
 Expected<std::unique_ptr<CpuModel>>
 CpuModel::open(Manifest manifest, StringRef directory, int threads) {
+  if (Error error = cpu::checkNotForeign(manifest.cpu))
+    return createFileError(directory, std::move(error));
   Expected<std::shared_ptr<void>> library =
       openLibrary(directory, "lib" + manifest.name + ".so");
   if (!library)

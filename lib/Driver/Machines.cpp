@@ -34,6 +34,9 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
   Expected<cpu::Machine> machine = cpu::Machine::get(given.cpu);
   if (!machine)
     return machine.takeError();
+  if (machine->isArm())
+    return createStringError("this machine's roofline says nothing of '" +
+                             given.cpu + "'; name another with --machine");
   int64_t cores = hardware_concurrency(threads).compute_thread_count();
   // A machine with more cores also has more cache.
   int64_t bytes = std::clamp<int64_t>(cores << 24, 8 * machine->l3, 1 << 30);

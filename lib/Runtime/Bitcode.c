@@ -7,7 +7,12 @@
 
 #include <stddef.h>
 
-_Alignas(8) const unsigned char kPantileRuntime[] = {
-#embed "Runtime.bc"
+_Alignas(8) const unsigned char kPantileX86Runtime[] = {
+#embed "X86Runtime.bc"
 };
-const size_t kPantileRuntimeBytes = sizeof(kPantileRuntime);
+const size_t kPantileX86RuntimeBytes = sizeof(kPantileX86Runtime);
+
+_Alignas(8) const unsigned char kPantileArmRuntime[] = {
+#embed "ArmRuntime.bc"
+};
+const size_t kPantileArmRuntimeBytes = sizeof(kPantileArmRuntime);

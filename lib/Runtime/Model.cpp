@@ -2,17 +2,21 @@
 //
 // The runtime is linked into every output as bitcode, where the compiler gives
 // each `pantile_` function the model's name. It may use nothing but libc, and
-// only the oldest x86-64 instructions, so that it can check for the others.
+// only the oldest instructions, so that it can check for the others.
 //
 //===----------------------------------------------------------------------===//
 
 #include "ThreadPool.h"
-#include <cpuid.h>
 #include <cstring>
 #include <ctime>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
+#include <cpuid.h>
+#endif
 
 using namespace pantile::runtime;
 
@@ -52,6 +56,13 @@ static size_t roundUp(size_t bytes, size_t multiple) {
   return (bytes + multiple - 1) / multiple * multiple;
 }
 
+#ifdef __aarch64__
+static int getCpuLevel() { return 0; }
+
+static int64_t getCpuExtensions() {
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? kArmDot : 0;
+}
+#else
 static int getCpuLevel() {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   auto has = [](unsigned bits, unsigned wanted) {
@@ -86,6 +97,7 @@ static int64_t getCpuExtensions() {
   return extensions | (eax & bit_AVXVNNI ? kAvxVnni : 0) |
          (eax & bit_AVX512BF16 ? kAvx512Bf16 : 0);
 }
+#endif
 
 static Status mapWeights(const char *path, Mapping &mapping) {
   int file = open(path ? path : kProgram.weightsFileName, O_RDONLY | O_CLOEXEC);

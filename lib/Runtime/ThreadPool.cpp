@@ -24,7 +24,11 @@ static void relax(int spins) {
   if (spins % 512 == 511)
     sched_yield();
   else
+#ifdef __aarch64__
+    __builtin_arm_isb(0xf); // These cores spend no time on `yield`.
+#else
     __builtin_ia32_pause();
+#endif
 }
 
 /// The cores that the cgroup's quota amounts to, or 0 if there is none.

@@ -135,7 +135,7 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
             {{"cpu", Target::CPU}, {"hls", Target::HLS}},
             "A CPU library, or HLS C++ for an FPGA");
   command.add_option("--cpu", options.cpu,
-                     "native, x86-64-v3, x86-64-v4 or a CPU's name");
+                     "native, x86-64-v3, x86-64-v4, cortex-a76 or another CPU");
   CLI::Option *device =
       command
           .add_option("--device", options.device,

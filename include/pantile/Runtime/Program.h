@@ -54,12 +54,13 @@ struct SizeRange {
   int64_t min, max;
 };
 
-/// Instructions beyond a level of the psABI, as bits.
-inline constexpr int64_t kAvx512Vnni = 1, kAvxVnni = 2, kAvx512Bf16 = 4;
+/// Instructions beyond a level of the psABI, or beyond Armv8.0, as bits.
+inline constexpr int64_t kAvx512Vnni = 1, kAvxVnni = 2, kAvx512Bf16 = 4,
+                         kArmDot = 8;
 
 struct Program {
-  /// The x86-64 psABI level that the kernels need, and what they need beyond
-  /// it.
+  /// The x86-64 psABI level that the kernels need (0 on Arm), and what they
+  /// need beyond it.
   int64_t level, extensions;
   int64_t arenaBytes, scratchBytes, weightBytes, fixedStateBytes,
       growingStateBytes;

@@ -1,13 +1,14 @@
 //===- Machine.cpp - What the compiler knows of a CPU ---------------------===//
 //
-// LLVM knows the instructions of each CPU. Cache sizes are measured for the
-// host, and typical of the instruction set for any other.
+// LLVM knows the instructions of each x86-64 CPU. Cache sizes are measured for
+// the host, and typical of the instruction set for any other.
 //
 //===----------------------------------------------------------------------===//
 
 #include "pantile/Target/CPU/Machine.h"
 #include "pantile/Runtime/Program.h"
 #include "pantile/Support/Text.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
@@ -22,7 +23,18 @@ static constexpr struct {
   int level;
 } kExtensions[] = {{pantile::runtime::kAvx512Vnni, "avx512vnni", 4},
                    {pantile::runtime::kAvxVnni, "avxvnni", 3},
-                   {pantile::runtime::kAvx512Bf16, "avx512bf16", 4}};
+                   {pantile::runtime::kAvx512Bf16, "avx512bf16", 4},
+                   {pantile::runtime::kArmDot, "dotprod", 0}};
+
+static constexpr StringLiteral kArmArchitecture = "armv8-a";
+
+/// With the KiB of cache that each has in a Raspberry Pi 3, 4 or 5.
+static constexpr struct {
+  StringLiteral name;
+  int64_t extensions, l1, l2, lastLevel;
+} kArmCores[] = {{"cortex-a53", 0, 32, 512, 512},
+                 {"cortex-a72", 0, 32, 1024, 1024},
+                 {"cortex-a76", pantile::runtime::kArmDot, 64, 512, 2048}};
 
 static StringMap<bool> findFeatures(StringRef cpu) {
   SmallVector<StringRef> names;
@@ -49,13 +61,27 @@ static int getLevel(const StringMap<bool> &features) {
 }
 
 Expected<Machine> Machine::get(StringRef name) {
+  for (const auto &core : kArmCores)
+    if (name == core.name)
+      return Machine{.triple = "aarch64-unknown-linux-gnu",
+                     .level = 0,
+                     .extensions = core.extensions,
+                     .tuning = name.str(),
+                     .lanes = 4,
+                     .registers = 32,
+                     .hasAdders = false,
+                     .l1 = core.l1 << 10,
+                     .l2 = core.l2 << 10,
+                     .l3 = core.lastLevel << 10};
   bool isHost = name == "native";
   if (!isHost && X86::parseArchX86(name, /*Only64Bit=*/true) == X86::CK_None) {
     SmallVector<StringRef> known = {"native"};
     X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
     return createStringError(
         "unknown CPU '" + name + "'; pantile compiles for x86-64, such as '" +
-        findNearest(name, known).value_or("x86-64-v3") + "'");
+        findNearest(name, known).value_or("x86-64-v3") + "', and for " +
+        join(map_range(kArmCores, [](const auto &core) { return core.name; }),
+             ", "));
   }
   Machine machine;
   machine.triple = "x86_64-unknown-linux-gnu";
@@ -87,6 +113,12 @@ Expected<Machine> Machine::get(StringRef name) {
   return machine;
 }
 
+bool Machine::isArm() const { return level == 0; }
+
+std::string Machine::getArchitecture() const {
+  return isArm() ? kArmArchitecture.str() : "x86-64-v" + std::to_string(level);
+}
+
 std::string Machine::getFeatures() const {
   std::string list;
   for (const auto &extension : kExtensions)
@@ -102,7 +134,8 @@ std::string Machine::describe() const {
 }
 
 bool Machine::hasByteDot() const {
-  return extensions & (runtime::kAvx512Vnni | runtime::kAvxVnni);
+  return extensions &
+         (runtime::kAvx512Vnni | runtime::kAvxVnni | runtime::kArmDot);
 }
 
 bool Machine::hasBf16Dot() const { return extensions & runtime::kAvx512Bf16; }
@@ -112,4 +145,12 @@ double Machine::getBandwidth(double bytes) const {
     return kL2Bandwidth;
   return bytes <= 0.5 * static_cast<double>(l3) ? kL3Bandwidth
                                                 : kMemoryBandwidth;
+}
+
+Error pantile::cpu::checkNotForeign(StringRef description) {
+  if (!description.starts_with(kArmArchitecture))
+    return Error::success();
+  return createStringError("code for " + description +
+                           " cannot run on this x86-64 machine; compile "
+                           "without --cpu to run the model here");
 }

@@ -43,7 +43,7 @@ std::string generateHeader(const Library &library);
 llvm::Error writeLibrary(OutputDirectory &directory, const Library &library,
                          llvm::StringRef object, Tensor weights);
 
-/// Makes this machine's back end known to LLVM. Returns whether it has one.
+/// Makes the back ends known to LLVM. Returns whether this machine has one.
 bool registerTarget();
 
 } // namespace pantile::cpu

@@ -18,7 +18,7 @@ struct Machine {
 
   std::string triple;
   /// The level of the x86-64 psABI that code may use. A library checks it when
-  /// it is created.
+  /// it is created. 0 on Arm.
   int level;
   /// The dot instructions beyond that level, as the runtime's bits. A library
   /// asks only for those that it uses.
@@ -41,9 +41,8 @@ struct Machine {
   static constexpr double kL2Bandwidth = 36, kL3Bandwidth = 18,
                           kMemoryBandwidth = 8;
 
-  std::string getArchitecture() const {
-    return "x86-64-v" + std::to_string(level);
-  }
+  bool isArm() const;
+  std::string getArchitecture() const;
   /// The extensions as LLVM names them: `+avx512vnni,+avx512bf16`.
   std::string getFeatures() const;
   /// The architecture with its extensions: `x86-64-v4+avx512vnni`.
@@ -53,6 +52,10 @@ struct Machine {
   /// The bandwidth of the nearest memory that keeps `bytes` between two uses.
   double getBandwidth(double bytes) const;
 };
+
+/// Fails if code for `description`, from `Machine::describe`, is for another
+/// kind of processor than the one that the compiler runs on.
+llvm::Error checkNotForeign(llvm::StringRef description);
 
 } // namespace pantile::cpu
 

@@ -28,6 +28,10 @@ static constexpr StringLiteral kPipeline =
 
 bool cpu::registerTarget() {
   static const bool isInitialized = [] {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
     InitializeNativeTarget();
     InitializeNativeTargetAsmPrinter();
     return !InitializeNativeTargetAsmParser();
@@ -46,7 +50,8 @@ createTarget(const Machine &machine) {
     return createStringError("LLVM cannot generate code for " + machine.triple +
                              ": " + message);
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      triple, "x86-64", "", TargetOptions(), Reloc::PIC_));
+      triple, machine.isArm() ? "generic" : "x86-64", "", TargetOptions(),
+      Reloc::PIC_));
 }
 
 static Error optimize(Module &module, TargetMachine &target) {
@@ -99,6 +104,34 @@ static void keepAccumulatorsInPlace(Function &kernel) {
   }
 }
 
+/// Arm's back end fuses a product into any sum that allows it, even a product
+/// that must be rounded for quantized models to give the same bits everywhere.
+static void keepProductsRounded(Function &kernel) {
+  for (Instruction &product : instructions(kernel))
+    if (product.getOpcode() == Instruction::FMul && !product.hasAllowContract())
+      for (User *user : product.users())
+        if (auto *sum = dyn_cast<BinaryOperator>(user);
+            sum && sum->getOpcode() != Instruction::FMul)
+          sum->setHasAllowContract(false);
+}
+
+static void setTarget(Function &kernel, const Machine &machine) {
+  kernel.addFnAttr("tune-cpu", machine.tuning);
+  if (machine.isArm()) {
+    // Code for any of these cores may be run on an A53.
+    kernel.addFnAttr(
+        "target-features",
+        "+neon,+fix-cortex-a53-835769" +
+            (machine.extensions != 0 ? "," + machine.getFeatures() : ""));
+    return;
+  }
+  kernel.addFnAttr("target-cpu", machine.getArchitecture());
+  if (machine.extensions != 0)
+    kernel.addFnAttr("target-features", machine.getFeatures());
+  kernel.addFnAttr("prefer-vector-width", "512");
+  kernel.addFnAttr("min-legal-vector-width", "512");
+}
+
 Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
                                         const Library &library, CodeForm form) {
   Expected<std::unique_ptr<TargetMachine>> target =
@@ -116,20 +149,18 @@ Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
     if (kernel.isDeclaration())
       continue;
     kernel.setDoesNotThrow();
-    kernel.addFnAttr("target-cpu", library.machine.getArchitecture());
-    if (library.machine.extensions != 0)
-      kernel.addFnAttr("target-features", library.machine.getFeatures());
-    kernel.addFnAttr("tune-cpu", library.machine.tuning);
-    kernel.addFnAttr("prefer-vector-width", "512");
-    kernel.addFnAttr("min-legal-vector-width", "512");
+    setTarget(kernel, library.machine);
   }
   if (Error error = addInterface(*module, library))
     return error;
   if (Error error = optimize(*module, **target))
     return error;
-  if (library.machine.level == 4)
-    for (Function &kernel : *module)
+  for (Function &kernel : *module) {
+    if (library.machine.level == 4)
       keepAccumulatorsInPlace(kernel);
+    if (library.machine.isArm())
+      keepProductsRounded(kernel);
+  }
 
   SmallString<0> code;
   raw_svector_ostream stream(code);

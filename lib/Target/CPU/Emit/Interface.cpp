@@ -13,8 +13,8 @@ using namespace llvm;
 using namespace pantile;
 using namespace pantile::cpu;
 
-extern "C" const char kPantileRuntime[];
-extern "C" const size_t kPantileRuntimeBytes;
+extern "C" const char kPantileX86Runtime[], kPantileArmRuntime[];
+extern "C" const size_t kPantileX86RuntimeBytes, kPantileArmRuntimeBytes;
 
 static constexpr StringLiteral kRuntimePrefix = "pantile_";
 
@@ -226,10 +226,12 @@ Error cpu::addInterface(Module &module, const Library &library) {
     kernel.setName("kernel." + kernel.getName());
   }
   module.getFunction("claim.task")->setName("claimTask");
+  StringRef bitcode =
+      library.machine.isArm()
+          ? StringRef(kPantileArmRuntime, kPantileArmRuntimeBytes)
+          : StringRef(kPantileX86Runtime, kPantileX86RuntimeBytes);
   Expected<std::unique_ptr<Module>> runtime = parseBitcodeFile(
-      MemoryBufferRef(StringRef(kPantileRuntime, kPantileRuntimeBytes),
-                      "runtime"),
-      module.getContext());
+      MemoryBufferRef(bitcode, "runtime"), module.getContext());
   if (!runtime)
     return runtime.takeError();
   (*runtime)->setTargetTriple(module.getTargetTriple());

@@ -23,10 +23,11 @@ static void writeBytes(raw_ostream &stream, const Struct &value) {
   stream.write(reinterpret_cast<const char *>(&value), sizeof(value));
 }
 
-/// Writes an ELF object in which the hidden `symbol` holds `data`. The section
-/// is a large one, which linkers keep out of the way of 32-bit offsets.
-static void writeDataObject(raw_ostream &stream, StringRef symbol,
-                            ArrayRef<char> data) {
+/// Writes an ELF object in which the hidden `symbol` holds `data`. On x86-64
+/// the section is a large one, which linkers keep out of the way of 32-bit
+/// offsets.
+static void writeDataObject(raw_ostream &stream, const Machine &machine,
+                            StringRef symbol, ArrayRef<char> data) {
   using namespace ELF;
   constexpr uint64_t kPage = 4096;
   std::string names(1, '\0');
@@ -42,9 +43,10 @@ static void writeDataObject(raw_ostream &stream, StringRef symbol,
   file.symbols[1] = {
       addName(symbol), STB_GLOBAL << 4 | STT_OBJECT, STV_HIDDEN, 1, 0,
       data.size()};
-  file.sections[1] = {addName(".lrodata"),
+  file.sections[1] = {addName(machine.isArm() ? ".rodata" : ".lrodata"),
                       SHT_PROGBITS,
-                      SHF_ALLOC | SHF_X86_64_LARGE,
+                      machine.isArm() ? SHF_ALLOC
+                                      : SHF_ALLOC | SHF_X86_64_LARGE,
                       0,
                       0,
                       data.size(),
@@ -59,31 +61,34 @@ static void writeDataObject(raw_ostream &stream, StringRef symbol,
   file.sections[4] = {addName(".strtab"), SHT_STRTAB,  0, 0,
                       sizeof(file),       names.size()};
   file.sections[1].sh_offset = alignTo(sizeof(file) + names.size(), kPage);
-  file.header = {{0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                 ET_REL,
-                 EM_X86_64,
-                 EV_CURRENT,
-                 0,
-                 0,
-                 sizeof(Elf64_Ehdr),
-                 0,
-                 sizeof(Elf64_Ehdr),
-                 0,
-                 0,
-                 sizeof(Elf64_Shdr),
-                 std::size(file.sections),
-                 4};
+  file.header = {
+      {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+      ET_REL,
+      static_cast<Elf64_Half>(machine.isArm() ? EM_AARCH64 : EM_X86_64),
+      EV_CURRENT,
+      0,
+      0,
+      sizeof(Elf64_Ehdr),
+      0,
+      sizeof(Elf64_Ehdr),
+      0,
+      0,
+      sizeof(Elf64_Shdr),
+      std::size(file.sections),
+      4};
   writeBytes(stream, file);
   stream << names;
   stream.write_zeros(file.sections[1].sh_offset - sizeof(file) - names.size());
   stream.write(data.data(), data.size());
 }
 
-static Error linkShared(const std::string &output, const std::string &name,
-                        ArrayRef<std::string> inputs) {
+static Error linkShared(const Machine &machine, const std::string &output,
+                        const std::string &name, ArrayRef<std::string> inputs) {
   SmallVector<const char *> arguments = {
       "ld.lld",  "-shared",    "-Bsymbolic", "--threads=1",
       "-soname", name.c_str(), "-o",         output.c_str()};
+  if (machine.isArm())
+    arguments.push_back("--fix-cortex-a53-843419");
   for (const std::string &input : inputs)
     arguments.push_back(input.c_str());
   // lld keeps its state in globals.
@@ -134,8 +139,8 @@ Error cpu::writeLibrary(OutputDirectory &directory, const Library &library,
     return error;
   auto writeWeights = [&](raw_ostream &stream) {
     if (!library.hasExternalWeights)
-      return writeDataObject(stream, library.getSymbol("weights"),
-                             weights.getBytes());
+      return writeDataObject(stream, library.machine,
+                             library.getSymbol("weights"), weights.getBytes());
     writeBytes(stream, runtime::WeightsHeader{
                            .fingerprint = library.program.weights.fingerprint,
                            .weightBytes = library.program.weights.bytes});
@@ -156,12 +161,12 @@ Error cpu::writeLibrary(OutputDirectory &directory, const Library &library,
   // An empty stand-in records the need for libc, with no sysroot to link
   // against.
   std::string empty = folder + "empty.part", libc = folder + "libc.part";
-  if (Error error = writeFileAtomically(empty, [](raw_ostream &stream) {
-        writeDataObject(stream, "empty", {});
+  if (Error error = writeFileAtomically(empty, [&](raw_ostream &stream) {
+        writeDataObject(stream, library.machine, "empty", {});
       }))
     return error;
-  if (Error error = linkShared(libc, "libc.so.6", empty))
+  if (Error error = linkShared(library.machine, libc, "libc.so.6", empty))
     return error;
   objects.push_back(libc);
-  return linkShared(shared, "lib" + name + ".so", objects);
+  return linkShared(library.machine, shared, "lib" + name + ".so", objects);
 }

@@ -61,8 +61,28 @@ static std::optional<unsigned> chooseLoop(Operation *op,
   return nest.rank;
 }
 
+/// What Arm's instruction, which takes only signed bytes, needs taken off each
+/// input.
+static constexpr int kSignOffset = 128;
+
+/// What a sum of products loses by that: a constant for each output channel.
+static Value getOffsetShare(nn::GraphBuilder &graph, Value weight,
+                            nn::LoopNest nest) {
+  AffineMap map = nest.accesses[1].map;
+  for (unsigned loop : llvm::seq<unsigned>(nest.rank))
+    if (!map.isFunctionOfDim(loop))
+      nest.loops[loop].size = 1;
+  Type i32 = graph.builder.getI32Type();
+  Value total = graph.index(
+      nn::Combiner::Sum, weight, map,
+      ArrayRef(nest.loops).take_front(nest.rank),
+      ArrayRef(nest.loops).drop_front(nest.rank),
+      [&](ValueRange elements) { return graph.cast(elements[0], i32); });
+  return graph.mul(total, graph.scalar(kSignOffset, i32));
+}
+
 static void group(Operation *op, nn::LoopNest nest, unsigned loop,
-                  int64_t depth) {
+                  int64_t depth, const Machine &machine) {
   IRRewriter rewriter(op);
   nn::GraphBuilder graph(rewriter, op->getLoc());
   MLIRContext *context = op->getContext();
@@ -76,6 +96,16 @@ static void group(Operation *op, nn::LoopNest nest, unsigned loop,
     if (access.isPadded())
       access.padValue = rewriter.getIntegerAttr(
           i16, cast<IntegerAttr>(access.padValue).getValue().zext(16));
+  }
+  Value offsetShare;
+  if (machine.isArm() && depth == 4) {
+    Type i8 = rewriter.getI8Type();
+    offsetShare = getOffsetShare(graph, weight, nest);
+    input = graph.cast(input, sum);
+    input = graph.cast(graph.sub(input, graph.scalar(kSignOffset, sum)), i8);
+    if (access.isPadded())
+      access.padValue = rewriter.getIntegerAttr(
+          i8, cast<IntegerAttr>(access.padValue).getValue() - kSignOffset);
   }
 
   int64_t size = nest.loops[loop].size.getStatic(),
@@ -136,7 +166,7 @@ static void group(Operation *op, nn::LoopNest nest, unsigned loop,
     --outChannel;
   kDot.set(grouped, rewriter.getI64IntegerAttr(outChannel));
   kRequest.copy(op, grouped);
-  rewriter.replaceOp(op, result);
+  rewriter.replaceOp(op, offsetShare ? graph.add(result, offsetShare) : result);
 }
 
 namespace {
@@ -163,7 +193,7 @@ struct GroupProductsPass final
       if (int64_t depth = getDepth(op, *machine))
         if (std::optional<unsigned> loop =
                 chooseLoop(op, nest, depth, *machine))
-          group(op, nest, *loop, depth);
+          group(op, nest, *loop, depth, *machine);
     }
   }
 };

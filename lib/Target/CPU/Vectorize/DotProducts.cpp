@@ -28,6 +28,13 @@ bool cpu::canEmitDot(VectorBuilder &builder, const Nest &nest) {
          builder.getStride(*weight, terms) == 1;
 }
 
+static bool isForArm(OpBuilder &builder) {
+  auto module = builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  auto triple = module->getAttrOfType<StringAttr>(
+      LLVM::LLVMDialect::getTargetTripleAttrName());
+  return triple && triple.getValue().starts_with("aarch64");
+}
+
 Value cpu::emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
                    const Nest &nest, Value sum, const Point &point,
                    const Lanes &lanes) {
@@ -48,10 +55,28 @@ Value cpu::emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
   auto call = [&](const Twine &name, ValueRange operands) {
     return builder
         .make<LLVM::CallIntrinsicOp>(
-            sum.getType(), builder.getStringAttr("llvm.x86." + name), operands)
+            sum.getType(), builder.getStringAttr("llvm." + name), operands)
         .getResult(0);
   };
   Type element = getElementTypeOrSelf(weights);
+  if (isForArm(builder)) {
+    if (element.isInteger(8))
+      return call("aarch64.neon.sdot", {sum, inputs, weights});
+    // Each term of the pair is a widening multiply-add.
+    for (int64_t term : llvm::seq(depth)) {
+      auto pick = [&](Value pairs, int64_t step) -> Value {
+        return builder.make<vector::ShuffleOp>(
+            pairs, pairs,
+            llvm::map_to_vector(llvm::seq(lanes.width), [&](int64_t lane) {
+              return lane * step + term;
+            }));
+      };
+      sum = builder.make<arith::AddIOp>(
+          sum,
+          call("aarch64.neon.smull", {pick(weights, depth), pick(inputs, 0)}));
+    }
+    return sum;
+  }
   if (element.isBF16()) {
     // Lowering turns bf16 into i16 in every op but LLVM's own.
     auto retype = [&](Value value) -> Value {
@@ -60,16 +85,16 @@ Value cpu::emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
           type, builder.make<arith::BitcastOp>(type.clone(builder.getI16Type()),
                                                value));
     };
-    return call("avx512bf16.dpbf16ps." + Twine(bits),
+    return call("x86.avx512bf16.dpbf16ps." + Twine(bits),
                 {sum, retype(inputs), retype(weights)});
   }
   if (element.isInteger(8))
-    return call("avx512.vpdpbusd." + Twine(bits), {sum, inputs, weights});
-  return builder.make<arith::AddIOp>(sum,
-                                     call(bits == 512   ? "avx512.pmaddw.d.512"
-                                          : bits == 256 ? "avx2.pmadd.wd"
-                                                        : "sse2.pmadd.wd",
-                                          {inputs, weights}));
+    return call("x86.avx512.vpdpbusd." + Twine(bits), {sum, inputs, weights});
+  return builder.make<arith::AddIOp>(
+      sum, call(bits == 512   ? "x86.avx512.pmaddw.d.512"
+                : bits == 256 ? "x86.avx2.pmadd.wd"
+                              : "x86.sse2.pmadd.wd",
+                {inputs, weights}));
 }
 
 int64_t cpu::findUsableExtensions(Operation *module) {
@@ -79,6 +104,8 @@ int64_t cpu::findUsableExtensions(Operation *module) {
       extensions |= runtime::kAvx512Vnni | runtime::kAvxVnni;
     if (call.getIntrin().contains("dpbf16ps"))
       extensions |= runtime::kAvx512Bf16;
+    if (call.getIntrin().contains("neon.sdot"))
+      extensions |= runtime::kArmDot;
   });
   return extensions;
 }
