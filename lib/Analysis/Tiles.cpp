@@ -179,7 +179,7 @@ void TileCounter::addInputs(Node &node, const nn::LoopNest &nest) {
                                              getLayout(value))
                              : node.result.dimensions,
                   producer != nodes.end()};
-    auto same = llvm::find_if(
+    auto *same = llvm::find_if(
         node.inputs, [&](Stream &earlier) { return merge(earlier, stream); });
     if (stream.isScratch && (!producer->user || producer->user == &node)) {
       producer->user = &node;
