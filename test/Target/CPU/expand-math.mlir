@@ -50,7 +50,7 @@ func.func @instructions_stay(%x: f64) -> f64 {
 // -----
 
 func.func @double(%x: f64) -> f64 {
-  // expected-error @below {{needs the function 'exp', which is not available for f64; cast to f32 first}}
-  %0 = math.exp %x : f64
+  // expected-error @below {{needs the function 'sin', which is not available for f64; cast to f32 first}}
+  %0 = math.sin %x : f64
   return %0 : f64
 }
