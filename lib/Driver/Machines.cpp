@@ -11,6 +11,7 @@
 #include "pantile/Target/CPU/Machine.h"
 #include "pantile/Target/HLS/Costs.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Support/Threading.h"
 #include <sys/mman.h>
 
@@ -72,7 +73,12 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
         offsetToAlignedAddr(data.data(), Align(4096)), data.size());
     madvise(data.data() + skipped, data.size() - skipped, MADV_HUGEPAGE);
     // Pages that were never written are all one page, which stays in cache.
-    fill(data, 0x3c);
+    constexpr size_t kChunk = 8 << 20;
+    parallelFor(0, divideCeil(data.size(), kChunk), [&](size_t chunk) {
+      MutableArrayRef<char> part =
+          data.drop_front(chunk * kChunk).take_front(kChunk);
+      std::memset(part.data(), 0x3c, part.size());
+    });
     buffers.push_back(data.data());
     tensors.push_back(*tensor);
   }

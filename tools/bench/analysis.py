@@ -25,7 +25,7 @@ def main() -> int:
     print(f"gpt2: analysed in {seconds:.2f} s, with the host's measurement")
     errors = []
     for name in PROFILED:
-        report = report_of("bench", EXAMPLES / f"{name}.pnt", "--profile")
+        report = report_of("bench", EXAMPLES / f"{name}.pnt", "--profile", "--seconds", "2")
         errors.append(sum(kernel["ms"] for kernel in report["kernels"]) / report["median_ms"] - 1)
         print(f"{name}: its kernels add up to {errors[-1]:+.1%} off the unprofiled time")
     return seconds > LONGEST_ANALYSIS_SECONDS or max(map(abs, errors)) > LARGEST_PROFILE_ERROR

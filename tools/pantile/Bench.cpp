@@ -42,8 +42,8 @@ using Clock = std::chrono::steady_clock;
 /// In seconds.
 struct Samples {
   std::vector<double> runs;
-  /// For each step of the manifest, if they were profiled.
-  std::vector<std::vector<double>> steps;
+  /// For each profiled run, the time of each step of the manifest.
+  std::vector<std::vector<double>> profiles;
 };
 } // namespace
 
@@ -60,7 +60,7 @@ static Samples measure(CpuModel &model, function_ref<void()> run,
   std::vector<int64_t> nanoseconds(profiles ? model.getManifest().steps.size()
                                             : 0);
   Samples samples;
-  samples.steps.resize(nanoseconds.size());
+
   Clock::time_point start = Clock::now();
   for (int repeats = 1; samples.runs.size() < kFewestSamples ||
                         getSecondsSince(start) < seconds;) {
@@ -79,9 +79,10 @@ static Samples measure(CpuModel &model, function_ref<void()> run,
     for (int repeat = 0; repeat < repeats; ++repeat)
       run();
     model.profile(nullptr);
-    for (auto [step, time] : zip(samples.steps, nanoseconds))
-      step.push_back(static_cast<double>(std::exchange(time, 0)) / 1e9 /
-                     repeats);
+    std::vector<double> &steps = samples.profiles.emplace_back();
+    for (int64_t &time : nanoseconds)
+      steps.push_back(static_cast<double>(std::exchange(time, 0)) / 1e9 /
+                      repeats);
   }
   return samples;
 }
@@ -106,10 +107,22 @@ static Profile getProfile(Samples &samples, const Manifest &manifest,
                       [](int64_t size, const Manifest::DynamicSize &declared) {
                         return size == declared.max;
                       });
+  // Each step's own median would leave out stalls that a median run has.
+  sort(samples.profiles,
+       [](const auto &a, const auto &b) { return sum_of(a) < sum_of(b); });
+  size_t skipped = samples.profiles.size() * 2 / 5;
+  auto middle =
+      ArrayRef(samples.profiles).drop_front(skipped).drop_back(skipped);
   double clock = getClockSeconds();
-  for (size_t step = isUnit ? split : 0; step < (isUnit ? end : split); ++step)
+  for (size_t step = isUnit ? split : 0; step < (isUnit ? end : split);
+       ++step) {
+    double total = 0;
+    for (const std::vector<double> &run : middle)
+      total += run[step];
     profile.steps.emplace_back(
-        step, std::max(getMedian(samples.steps[step]) - clock, 1e-9));
+        step,
+        std::max(total / static_cast<double>(middle.size()) - clock, 1e-9));
+  }
   return profile;
 }
 
