@@ -1,4 +1,4 @@
-//===- HlsDesign.cpp - From kernels to a design that fits -----------------===//
+//===- HlsDesign.cpp - From a graph to a design that fits -----------------===//
 //
 // Dataflow comes first, since all its layers work at once and nothing but
 // inputs and results leaves the chip. The engine takes what that cannot.
@@ -9,6 +9,8 @@
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Conversion/LinalgToHLS/Engine.h"
 #include "pantile/Conversion/Passes.h"
+#include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/HLS/Passes.h"
 
 using namespace mlir;
@@ -24,6 +26,54 @@ FailureOr<hls::Platform> pantile::getPlatform(Session &session) {
       {options.dsp.value_or(-1), -1, -1, options.lut.value_or(-1), -1});
 }
 
+FailureOr<OwningOpRef<ModuleOp>>
+pantile::lowerForHls(Session &session, Stage last, bool streamsAttention,
+                     std::vector<hls::Port> &ports) {
+  using Function = func::FuncOp;
+  auto run = [&](Stage stage,
+                 const std::function<void(OpPassManager &)> &addPasses) {
+    return stage > last ||
+           succeeded(session.run(*session.module, {stage, addPasses}));
+  };
+  if (!run(Stage::NN,
+           [&](OpPassManager &passes) {
+             OpPassManager &model = passes.nest<Function>();
+             if (streamsAttention)
+               model.addPass(hls::createStreamAttentionPass());
+             model.addPass(nn::createDecomposePass());
+             if (session.options.optimize)
+               model.addPass(createCSEPass());
+             model.addPass(hls::createLegalizeGraphPass());
+           }) ||
+      !run(Stage::Layout, [](OpPassManager &passes) {
+        passes.addNestedPass<Function>(
+            kernel::createAssignLayoutsPass({.streaming = true}));
+        passes.addPass(kernel::createHoistWeightsPass());
+      }))
+    return failure();
+  if (last <= Stage::Layout)
+    return OwningOpRef<ModuleOp>();
+  OwningOpRef<ModuleOp> prepare = session.takePrepare();
+  func::FuncOp model = hls::getTop(*session.module);
+  ports.clear();
+  for (auto [tensor, value] :
+       llvm::zip(session.signature.inputs, model.getArguments()))
+    ports.push_back({tensor, kernel::getLayout(value), /*isOutput=*/false});
+  for (auto [tensor, value] :
+       llvm::zip(session.signature.outputs, model.front().back().getOperands()))
+    ports.push_back({tensor, kernel::getLayout(value), /*isOutput=*/true});
+  if (!run(Stage::Scheduled,
+           [](OpPassManager &passes) {
+             passes.addNestedPass<Function>(hls::createGroupEpiloguesPass());
+           }) ||
+      !run(Stage::Linalg, [](OpPassManager &passes) {
+        passes.addPass(createConvertNNToLinalgPass());
+        passes.addNestedPass<Function>(kernel::createFuseElementwisePass());
+      }))
+    return failure();
+  return prepare;
+}
+
 namespace {
 /// A reason why a model needs one architecture.
 struct Need {
@@ -35,10 +85,11 @@ class Designer {
 public:
   Designer(Session &session, const hls::Platform &platform)
       : session(session), options(session.options), platform(platform),
-        kernels(std::move(session.module)) {}
-  FailureOr<hls::Estimate> run();
+        graph(std::move(session.module)) {}
+  FailureOr<Design> run();
 
 private:
+  LogicalResult formKernels(bool streamsAttention);
   std::optional<Need> needsEngine();
   std::optional<Need> needsStreams();
   /// Converts a copy of the kernels. Afterwards `excess` says whether it fits.
@@ -54,11 +105,23 @@ private:
   Session &session;
   const Options &options;
   const hls::Platform &platform;
-  OwningOpRef<ModuleOp> kernels;
+  OwningOpRef<ModuleOp> graph, kernels;
+  Design design;
   std::vector<hls::ProcessEstimate> processes;
   std::optional<hls::Resources::Kind> excess;
 };
 } // namespace
+
+LogicalResult Designer::formKernels(bool streamsAttention) {
+  session.module = graph->clone();
+  FailureOr<OwningOpRef<ModuleOp>> prepare =
+      lowerForHls(session, Stage::Linalg, streamsAttention, design.ports);
+  if (failed(prepare))
+    return failure();
+  design.prepare = std::move(*prepare);
+  kernels = std::move(session.module);
+  return success();
+}
 
 std::optional<Need> Designer::needsEngine() {
   func::FuncOp model = hls::getTop(*kernels);
@@ -231,8 +294,13 @@ static int64_t getWeightBits(func::FuncOp model) {
   return bits;
 }
 
-FailureOr<hls::Estimate> Designer::run() {
+FailureOr<Design> Designer::run() {
   constexpr int64_t kBlockBits = 16384, kLutBits = 32;
+  bool streamsAttention =
+      options.goal != Goal::Latency &&
+      !hls::getTop(*graph).getOps<nn::AttentionOp>().empty();
+  if (failed(formKernels(streamsAttention)))
+    return failure();
   std::optional<Need> engine = needsEngine(), streams = needsStreams();
   if (engine && streams)
     return emitError(engine->location)
@@ -248,16 +316,23 @@ FailureOr<hls::Estimate> Designer::run() {
   if (isOnChip &&
       failed(options.goal == Goal::Latency ? makePipeline() : makeDataflow()))
     return failure();
-  if ((!isOnChip || (excess && !streams)) && failed(makeEngine()))
+  if ((!isOnChip || (excess && !streams)) &&
+      ((streamsAttention && failed(formKernels(false))) ||
+       failed(makeEngine())))
     return failure();
   if (excess)
     return refuseExcess();
   if (failed(hls::checkLegality(*session.module, platform)))
     return failure();
-  return hls::Estimate::get(*session.module, platform);
+  FailureOr<hls::Estimate> estimate =
+      hls::Estimate::get(*session.module, platform);
+  if (failed(estimate))
+    return failure();
+  design.estimate = std::move(*estimate);
+  return std::move(design);
 }
 
-FailureOr<hls::Estimate> pantile::makeDesign(Session &session,
-                                             const hls::Platform &platform) {
+FailureOr<Design> pantile::makeDesign(Session &session,
+                                      const hls::Platform &platform) {
   return Designer(session, platform).run();
 }

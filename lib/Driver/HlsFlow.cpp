@@ -8,9 +8,7 @@
 #include "CpuFlow.h"
 #include "HlsDesign.h"
 #include "HostCopy.h"
-#include "pantile/Conversion/Passes.h"
-#include "pantile/Dialect/Kernel/Transforms/Passes.h"
-#include "pantile/Target/HLS/Passes.h"
+#include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/HLS/Project.h"
 #include "pantile/Tensor/Random.h"
 #include "llvm/Support/FileSystem.h"
@@ -48,57 +46,16 @@ private:
 };
 } // namespace
 
-static LogicalResult runPhases(Session &session, ArrayRef<Phase> phases,
-                               Stage last) {
-  return failure(llvm::any_of(phases, [&](const Phase &phase) {
-    return phase.stage <= last && failed(session.run(*session.module, phase));
-  }));
-}
-
-static LogicalResult layOut(Session &session, Stage last) {
-  using Function = func::FuncOp;
-  return runPhases(
-      session,
-      {{Stage::NN,
-        [](OpPassManager &passes) {
-          passes.addNestedPass<Function>(hls::createLegalizeGraphPass());
-        }},
-       {Stage::Layout,
-        [](OpPassManager &passes) {
-          passes.addNestedPass<Function>(
-              kernel::createAssignLayoutsPass({.streaming = true}));
-          passes.addPass(kernel::createHoistWeightsPass());
-        }}},
-      last);
-}
-
-static LogicalResult formKernels(Session &session, Stage last) {
-  using Function = func::FuncOp;
-  return runPhases(
-      session,
-      {{Stage::Scheduled,
-        [](OpPassManager &passes) {
-          passes.addNestedPass<Function>(hls::createGroupEpiloguesPass());
-        }},
-       {Stage::Linalg,
-        [](OpPassManager &passes) {
-          passes.addPass(createConvertNNToLinalgPass());
-          passes.addNestedPass<Function>(kernel::createFuseElementwisePass());
-        }}},
-      last);
-}
-
 LogicalResult pantile::emitForHls(Session &session, Stage stage,
                                   raw_ostream &stream) {
   if (stage >= Stage::Tiled && stage != Stage::HLS)
     return session.report(
         llvm::createStringError("that stage exists only for --target cpu"));
-  if (failed(session.run(*session.module, session.getGraphPhase())) ||
-      failed(layOut(session, stage)))
+  if (failed(session.run(*session.module, session.getGraphPhase())))
     return failure();
-  OwningOpRef<ModuleOp> prepare =
-      stage > Stage::Layout ? session.takePrepare() : nullptr;
-  if (failed(formKernels(session, stage)))
+  std::vector<hls::Port> ports;
+  if (stage < Stage::HLS &&
+      failed(lowerForHls(session, stage, /*streamsAttention=*/false, ports)))
     return failure();
   if (stage == Stage::HLS)
     if (FailureOr<hls::Platform> platform = getPlatform(session);
@@ -106,19 +63,6 @@ LogicalResult pantile::emitForHls(Session &session, Stage stage,
       return failure();
   printModule(*session.module, stream);
   return success();
-}
-
-/// Needs the graph with its layouts.
-static std::vector<hls::Port> getPorts(Session &session) {
-  func::FuncOp model = hls::getTop(*session.module);
-  std::vector<hls::Port> ports;
-  for (auto [tensor, value] :
-       llvm::zip(session.signature.inputs, model.getArguments()))
-    ports.push_back({tensor, kernel::getLayout(value), /*isOutput=*/false});
-  for (auto [tensor, value] :
-       llvm::zip(session.signature.outputs, model.front().back().getOperands()))
-    ports.push_back({tensor, kernel::getLayout(value), /*isOutput=*/true});
-  return ports;
 }
 
 /// Runs the oracle on seeded inputs, and adds the run to the project. Integers
@@ -194,28 +138,28 @@ LogicalResult pantile::compileForHls(Session &session, StringRef directory) {
   OwningOpRef<ModuleOp> graph = session.module->clone();
   if (failed(session.run(*session.module, session.getGraphPhase())))
     return failure();
-  if (isRounded)
+  if (isRounded) {
     graph = session.module->clone();
-  if (failed(layOut(session, Stage::Layout)))
-    return failure();
-  OwningOpRef<ModuleOp> prepare = session.takePrepare();
-  cpu::WeightLayout layout = cpu::WeightLayout::get(&prepare->front());
-  std::vector<hls::Port> ports = getPorts(session);
-  if (failed(formKernels(session, Stage::Linalg)))
-    return failure();
-  FailureOr<hls::Estimate> estimate = makeDesign(session, *platform);
-  if (failed(estimate))
+    if (failed(session.run(*graph, {Stage::NN, [](OpPassManager &passes) {
+                                      passes.addNestedPass<func::FuncOp>(
+                                          nn::createDecomposePass());
+                                    }})))
+      return failure();
+  }
+  FailureOr<Design> design = makeDesign(session, *platform);
+  if (failed(design))
     return failure();
 
   hls::Project project{session.signature, *platform, *session.module,
-                       std::move(*estimate), std::move(ports)};
+                       std::move(design->estimate), std::move(design->ports)};
   hls::placePorts(project);
   if (auto oracle =
           loadHostCopy(session, *graph, isRounded, /*optimize=*/false);
       failed(oracle) ||
       failed(session.report(addRuns(project, **oracle, hasState))))
     return failure();
-  FailureOr<Tensor> weights = runPrepare(session, *prepare, layout);
+  cpu::WeightLayout layout = cpu::WeightLayout::get(&design->prepare->front());
+  FailureOr<Tensor> weights = runPrepare(session, *design->prepare, layout);
   if (failed(weights))
     return failure();
   layout.offsets.push_back(layout.bytes);

@@ -186,12 +186,10 @@ Phase Session::getGraphPhase() {
             // What is rounded depends on what has been folded, and must not
             // depend on the optimisation level.
             bool reduces = reducesPrecision();
-            bool fusesAttention =
-                options.optimize && options.target == Target::CPU;
-            if (fusesAttention)
+            if (options.optimize)
               passes.addNestedPass<func::FuncOp>(nn::createFindAttentionPass());
             passes.addNestedPass<func::FuncOp>(
-                nn::createDecomposePass({fusesAttention}));
+                nn::createDecomposePass({.keepAttention = options.optimize}));
             passes.addPass(kernel::createApplyDirectivesPass(
                 {.target = options.target == Target::CPU ? "cpu" : "hls"}));
             if (!options.optimize && !reduces)

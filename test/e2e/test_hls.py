@@ -57,6 +57,18 @@ def attention():
     define = torch.nn.functional.scaled_dot_product_attention
     template = "attention({0}, {1}, {2}, causal=true)"
     yield expression(template, lambda *xs: define(*xs, is_causal=True), q, k, v)
+    # Blocks of queries, shared heads, scores that would overflow, and a row that is wholly masked.
+    q, k, v = given(torch.randn(4, 48, 4).double() * 64), randn(2, 9, 4), randn(2, 9, 6)
+    mask = torch.rand(48, 9) < 0.6
+    mask[5] = False
+    yield expression(
+        "attention({0}, {1}, {2}, mask={3})",
+        lambda q, k, v, mask: define(q, k, v, mask, enable_gqa=True),
+        q,
+        k,
+        v,
+        given(mask),
+    )
 
 
 FAMILIES = [
@@ -98,7 +110,8 @@ def test_random_graph_on_the_engine(seed, tmp_path):
 
 
 AWKWARD_NAMES = """
-model register(int: f32[4], std: f32[4], max_or_nan: f32[4], layer: f32[4]) -> (main: f32[4], a_b_data: f32[4]) {
+model register(int: f32[4], std: f32[4], max_or_nan: f32[4],
+               layer: f32[4]) -> (main: f32[4], a_b_data: f32[4]) {
   (int + std) |> a.b: relu |> a_b: tanh |> float: abs |> [0]: square |> __LINE__: sqrt, -max_or_nan
 }
 """

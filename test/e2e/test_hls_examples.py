@@ -5,8 +5,9 @@ import pytest
 
 import simulation
 from bench.compiler import compile_model
+from bench.hls import DESIGNS
 from bench.paths import EXAMPLES
-from harness import assert_agree, compile_example
+from harness import assert_agree, compile_example, compile_text
 
 FAST = f"-O1 {simulation.STRICT}"
 
@@ -86,3 +87,35 @@ def test_int8_design_gives_the_integers_of_the_cpu(name, shape, architecture, op
         image = np.fromfile(project / "input_0.bin", np.float32)[: 28 * 28]
         expected = np.fromfile(project / "expected_0.bin", np.float32)[:10]
         assert simulation.run(project, [image], [expected])[0].tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("architecture", ["dataflow", "engine"])
+@pytest.mark.parametrize("precision", ["int8", "int4"])
+def test_narrow_weights(precision, architecture, tmp_path):
+    text = "model m(x: f32[3, 64]) { x |> a: linear(96) |> relu |> b: linear(20) }"
+    options = (
+        "--weights",
+        "random",
+        "--precision",
+        precision,
+        *simulation.target("kv260", tmp_path, architecture),
+    )
+    simulation.assert_passes(compile_text(text, "native", tmp_path, *options))
+
+
+@pytest.mark.parametrize(
+    "name", ["residual_block", "depthwise_separable", "self_attention", "feed_forward", "gemm"]
+)
+def test_published_model_meets_its_goal_without_deadlock(name, tmp_path):
+    design = DESIGNS[name]
+    options = (
+        "--weights",
+        "random",
+        *simulation.target(design.device),
+        "--clock",
+        design.clock,
+        *design.options,
+    )
+    project = compile_model(design.source, tmp_path / "out", *options).directory
+    assert simulation.report(project)["cycles"] <= design.goal
+    simulation.assert_passes(project, "concurrent")

@@ -34,7 +34,7 @@ def capped(dsp: int, lut: int) -> tuple[str, ...]:
 
 
 def stream_hls(name: str, goal: int, cycles: int, dsp: int, lut: int) -> Design:
-    """Stream-HLS (Basalama and Cong, FPGA 2025) at its level opt5: its DSPs, 1.25 times its LUTs."""
+    """Stream-HLS (Basalama and Cong, FPGA 2025), opt5: its DSPs, and 1.25 times its LUTs."""
     return Design(MODELS / f"{name}.pnt", "u280", 3.33, goal, cycles, capped(dsp, lut * 5 // 4))
 
 
@@ -62,7 +62,7 @@ DESIGNS = {
     "resnet18_int8": Design(
         EXAMPLES / "resnet18.pnt", "u280", 5, 1_110_000, 2_232_958, capped(1236, 250_000), IMAGE
     ),
-    "mlp_int8": Design(EXAMPLES / "mlp.pnt", "kv260", 5, 200, None, ("--goal", "latency"), (16,)),
+    "mlp_int8": Design(EXAMPLES / "mlp.pnt", "kv260", 3.33, 300, None, ("--io", "axis"), (16,)),
 }
 
 
@@ -109,7 +109,8 @@ def main(words: list[str]) -> int:
         parser.error(f"no design is named {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as folder:
         rows = [measure(name, Path(folder)) for name in names]
-    headers = "Model,Device,Design,Cycles,Goal,Over published,GOP/s,Share of peak,DSP,LUT,C simulation,Compile s"
+    headers = "Model,Device,Design,Cycles,Goal,Over published,GOP/s,Share of peak,DSP,LUT"
+    headers += ",C simulation,Compile s"
     print(tabulate(rows, headers.split(","), "github", intfmt=","))
     print("\nCycles, DSPs and LUTs are pantile's estimates. No design has been through Vitis.")
     return 1 if any("FAILS" in row for row in rows) else 0

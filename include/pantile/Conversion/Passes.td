@@ -27,7 +27,7 @@ def ConvertLinalgToDataflowPass : Pass<"convert-linalg-to-dataflow", "::mlir::Mo
     and the model's inputs and results become ports.
   }];
   let options = [Option<"axis", "axis", "bool", "false", "Make the ports AXI-Stream, not AXI masters">];
-  let dependentDialects = ["::pantile::hls::HLSDialect"];
+  let dependentDialects = ["::mlir::math::MathDialect", "::pantile::hls::HLSDialect"];
 }
 
 def ConvertLinalgToPipelinePass : Pass<"convert-linalg-to-pipeline", "::mlir::ModuleOp"> {

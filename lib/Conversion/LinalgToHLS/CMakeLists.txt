@@ -9,6 +9,7 @@ add_pantile_library(PantileLinalgToHLS
   Engine/Layer.cpp
   Engine/Memory.cpp
   Engine/Schedule.cpp
+  Engine/Sharing.cpp
   Engine/StageBuilder.cpp
   Engine/Transfers.cpp
   FunctionBuilder.cpp

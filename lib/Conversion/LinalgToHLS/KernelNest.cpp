@@ -205,5 +205,7 @@ Operation *KernelNest::getCombiner() const {
 
 int64_t KernelNest::getSeparation() const {
   IntegerAttr planned = kSumSeparation.get(kernel->getParentOp());
-  return planned ? planned.getInt() : kSeparation;
+  // An online softmax also scales the sum on its way round.
+  return (planned ? planned.getInt() : kSeparation) * (getSoftmax() ? 3 : 2) /
+         2;
 }

@@ -257,6 +257,7 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
   kTiles.copy(op, generic);
   kDot.copy(op, generic);
   kInterval.copy(op, generic);
+  kSoftmax.copy(op, generic);
   if (!kRegisters.get(op))
     kRequest.copy(op, generic);
   kLoopNames.set(generic, builder.getStrArrayAttr(llvm::map_to_vector(

@@ -20,4 +20,5 @@ add_pantile_library(PantileHLSTarget
   Plan/LegalizeGraph.cpp
   Plan/PlanDataflow.cpp
   Plan/PlanEngine.cpp
+  Plan/StreamAttention.cpp
   LINK PantileLinalgToHLS)

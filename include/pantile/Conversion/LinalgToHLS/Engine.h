@@ -27,7 +27,7 @@ struct EngineShape {
   int64_t lanes = 16;
   /// The array makes `parts` words of sums, each from `depth` products.
   int64_t parts = 1, depth = 1;
-  /// The lanes of every other datapath.
+  /// Every other datapath is this many times 32 bits wide.
   int64_t width = 16;
   /// The words in a large buffer.
   int64_t capacity = 4096;

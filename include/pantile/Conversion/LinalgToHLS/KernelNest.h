@@ -59,6 +59,10 @@ public:
   int64_t getMacs() const;
   /// What the user's schedule asks. Null if nothing.
   kernel::RequestAttr getRequest() const;
+  /// Null unless the reduction is the second product of attention.
+  mlir::BoolAttr getSoftmax() const {
+    return reduction ? kernel::kSoftmax.get(reduction) : nullptr;
+  }
   /// The value that a sum starts from.
   mlir::TypedAttr getIdentity() const;
   /// The op that joins the sum, as its first operand, with a term. Null if the

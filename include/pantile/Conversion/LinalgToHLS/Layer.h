@@ -73,8 +73,9 @@ struct Layer {
   /// If the layer sums products of an input and a weight that the result's last
   /// loop moves: the number of that weight among the reduction's two operands.
   std::optional<size_t> weight;
-  /// Equal for layers whose products can share an array.
-  std::vector<const void *> productKey;
+  /// Equal for layers whose products can share an array, and for those whose
+  /// epilogues have the same ops.
+  std::vector<const void *> productKey, epilogueKey;
 };
 
 /// Appends the ops that lead to `value` to `key`, so that equal keys mean equal

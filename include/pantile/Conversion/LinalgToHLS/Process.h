@@ -29,10 +29,19 @@ struct Holding {
   /// The elements in a word of its stream.
   int64_t width = 1;
   int64_t capacity = 0, lead = 0, rate = 0;
+  /// A window of the whole source has no words to wait for, and so may count
+  /// its phases by its own number of loops.
+  std::optional<size_t> phaseLoops;
   /// The distinct distances from the first unrolled read's address. A ROM has a
   /// bank for each. A window has enough copies of each lane to serve them all.
   llvm::SmallVector<int64_t> offsets;
   int64_t copies = 1;
+  /// If the copies would each be read for every `copies`th run of this many
+  /// words, they hold only those runs. Otherwise 0.
+  int64_t run = 0;
+
+  /// Of one bank.
+  int64_t getWords() const { return run > 0 ? capacity / copies : capacity; }
 };
 
 /// One way to build a process.
@@ -44,6 +53,9 @@ struct Shape {
   llvm::SmallVector<int64_t> order;
   size_t phaseLoops = 0, interleaved = 0;
   int64_t sums = 1;
+  /// Whether all result loops run inside the reduction. That takes a sum for
+  /// each result, but can start before any input is whole.
+  bool isReductionOutermost = false;
   /// Idle iterations of the first loop in a phase, which give loading time.
   int64_t slack = 0;
   /// The elements in a word of the result, and the products in each of its
@@ -67,7 +79,10 @@ public:
   std::vector<llvm::SmallVector<int64_t>> listUnrollings(int64_t most);
   /// Empty if the unrolled reads of some source do not keep their distances, or
   /// the results do not form words.
-  std::optional<Shape> getShape(llvm::ArrayRef<int64_t> unroll);
+  std::optional<Shape> getShape(llvm::ArrayRef<int64_t> unroll,
+                                bool isReductionOutermost);
+  /// The unrolled results that share the terms of one softmax.
+  int64_t countSoftmaxRows(const Shape &shape) const;
 
   /// The unrolled points, as offsets along each loop, with the result's loops
   /// changing slowest.
@@ -87,6 +102,15 @@ private:
                                     const Shape &shape) const;
   /// Sets the schedule of a window for the shape's phases.
   void slide(size_t source, const Shape &shape, Holding &holding);
+  /// Lets a window of the whole source fill while the process computes.
+  void overlap(const Source &source, const Shape &shape,
+               Holding &holding) const;
+  /// How far one iteration of each loop moves the source. Empty if that varies.
+  llvm::SmallVector<int64_t> getSteps(const Source &source,
+                                      const Shape &shape) const;
+  int64_t findRun(const Source &source, const Shape &shape,
+                  const Holding &holding) const;
+  Shape choosePhases(Shape shape);
 
   std::map<std::tuple<size_t, size_t, int64_t>, Holding> windows;
 };

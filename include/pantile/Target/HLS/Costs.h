@@ -55,6 +55,8 @@ int64_t getLoopCycles(int64_t trips, int64_t interval, int64_t depth);
 inline constexpr int64_t kLoopOverhead = 2;
 
 Resources getBankCost(Storage storage, int64_t words, int64_t bits);
+/// Whether a FIFO is made of LUTs, and not of block RAM.
+bool isShiftRegister(int64_t depth, int64_t bits);
 /// By capacity, which the reports of Vitis do not count.
 Resources getFifoCost(int64_t depth, int64_t bits);
 

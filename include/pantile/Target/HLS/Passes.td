@@ -32,6 +32,15 @@ def LegalizeGraphPass : Pass<"hls-legalize-graph", "::mlir::func::FuncOp"> {
   }];
 }
 
+def StreamAttentionPass : Pass<"hls-stream-attention", "::mlir::func::FuncOp"> {
+  let summary = "Split attention into two products, the second with an online softmax";
+  let description = [{
+    Only a dataflow design can take the result, in which `kernel.softmax` marks the
+    second product.
+  }];
+  let dependentDialects = ["::pantile::kernel::KernelDialect"];
+}
+
 def GroupEpiloguesPass : Pass<"hls-group-epilogues", "::mlir::func::FuncOp"> {
   let summary = "Group each op with the elementwise ops after it";
   let description = [{

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Builders.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Support/Text.h"
 #include <numeric>
@@ -169,7 +170,8 @@ LogicalResult DataflowBuilder::build(std::vector<KernelNest> nests) {
     DenseI64ArrayAttr unroll = kUnroll.get(process.kernel);
     std::optional<Shape> shape = process.getShape(
         unroll ? unroll.asArrayRef()
-               : ArrayRef(SmallVector<int64_t>(process.sizes.size(), 1)));
+               : ArrayRef(SmallVector<int64_t>(process.sizes.size(), 1)),
+        kReductionOutermost.get(process.kernel) != nullptr);
     if (!shape)
       return process.kernel.emitOpError("cannot be unrolled by these factors");
     SmallVector<Type> channels = getChannels(process, *shape);

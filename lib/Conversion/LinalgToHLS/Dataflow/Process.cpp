@@ -210,6 +210,101 @@ void Process::slide(size_t number, const Shape &shape, Holding &holding) {
       std::tuple(window.capacity, window.lead, window.rate);
 }
 
+SmallVector<int64_t> Process::getSteps(const Source &source,
+                                       const Shape &shape) const {
+  if (source.address
+          .walk([](AffineExpr part) {
+            return WalkResult(
+                success(part.getKind() != AffineExprKind::FloorDiv));
+          })
+          .wasInterrupted())
+    return {};
+  SmallVector<nn::Interval> ranges(sizes.size(), {0, 0});
+  SmallVector<int64_t> steps;
+  int64_t origin = nn::getInterval(source.address, ranges, {}).min;
+  for (auto [range, factor, trips] :
+       llvm::zip(ranges, shape.unroll, shape.trips)) {
+    range = {factor, factor};
+    steps.push_back(
+        trips == 1 ? 0
+                   : nn::getInterval(source.address, ranges, {}).min - origin);
+    range = {0, 0};
+  }
+  return steps;
+}
+
+/// The last word that a phase needs is linear in its counters, and so are the
+/// words that have come by then. The lead is the most by which they differ.
+void Process::overlap(const Source &source, const Shape &shape,
+                      Holding &holding) const {
+  int64_t words = source.extent / holding.width;
+  SmallVector<int64_t> steps = getSteps(source, shape);
+  if (holding.lead < words || steps.empty() || shape.slack > 0)
+    return;
+  auto ranges = llvm::map_to_vector(
+      sizes, [](int64_t size) { return nn::Interval{0, size - 1}; });
+  int64_t phases = 1, total = llvm::product_of(shape.trips);
+  for (auto [count, last] : llvm::enumerate(shape.order)) {
+    ranges[last] = {0, shape.unroll[last] - 1};
+    phases *= shape.trips[last];
+    ArrayRef<int64_t> loops = ArrayRef(shape.order).take_front(count + 1);
+    int64_t rate = 0, inner = 1, most = total / phases - kSeparation;
+    for (int64_t loop : llvm::reverse(loops))
+      rate = std::max(
+          rate,
+          llvm::divideCeilSigned(
+              steps[loop],
+              holding.width * std::exchange(inner, inner * shape.trips[loop])));
+    rate = std::min(rate, most);
+    int64_t needed = nn::getInterval(source.address, ranges, {}).max;
+    inner = 1;
+    for (int64_t loop : llvm::reverse(loops))
+      needed +=
+          std::max<int64_t>(
+              steps[loop] - rate * holding.width *
+                                std::exchange(inner, inner * shape.trips[loop]),
+              0) *
+          (shape.trips[loop] - 1);
+    if (int64_t lead =
+            std::max(needed / holding.width + 1, words - rate * phases);
+        rate > 0 && lead < holding.lead)
+      std::tie(holding.lead, holding.rate, holding.phaseLoops) =
+          std::tuple(lead, rate, count + 1);
+  }
+}
+
+int64_t Process::findRun(const Source &source, const Shape &shape,
+                         const Holding &holding) const {
+  SmallVector<int64_t> steps = getSteps(source, shape),
+                       offsets = holding.offsets;
+  if (holding.copies == 1 || !source.bounds.empty() || steps.empty() ||
+      std::ssize(offsets) != holding.copies * holding.width)
+    return 0;
+  llvm::sort(offsets);
+  int64_t run = offsets[holding.width], period = run * holding.copies;
+  for (auto [number, offset] : llvm::enumerate(offsets))
+    if (auto place = static_cast<int64_t>(number);
+        offset != place / holding.width * run + place % holding.width)
+      return 0;
+  // The first read must stay within the first run of each period.
+  int64_t first =
+      nn::getInterval(source.address,
+                      SmallVector<nn::Interval>(sizes.size(), {0, 0}), {})
+          .min %
+      period;
+  if (run % holding.width != 0 || first % holding.width != 0 ||
+      holding.capacity * holding.width % period != 0)
+    return 0;
+  for (auto [step, trips] : llvm::zip(steps, shape.trips))
+    first += llvm::mod(step, period) * (trips - 1);
+  return first < run ? run / holding.width : 0;
+}
+
+int64_t Process::countSoftmaxRows(const Shape &shape) const {
+  return getSoftmax() ? std::ssize(shape.holdings.front().offsets) / shape.depth
+                      : 0;
+}
+
 int64_t Shape::getLead() const {
   int64_t lead = 0;
   for (const Holding &holding : holdings)
@@ -218,9 +313,10 @@ int64_t Shape::getLead() const {
   return lead;
 }
 
-std::optional<Shape> Process::getShape(ArrayRef<int64_t> unroll) {
-  constexpr int64_t kMostPhases = 1 << 14;
-  Shape shape{llvm::to_vector(unroll)};
+std::optional<Shape> Process::getShape(ArrayRef<int64_t> unroll,
+                                       bool isReductionOutermost) {
+  Shape shape{.unroll = llvm::to_vector(unroll),
+              .isReductionOutermost = isReductionOutermost};
   for (auto [loop, size, factor] : llvm::enumerate(sizes, unroll)) {
     if (size % factor != 0)
       return std::nullopt;
@@ -235,7 +331,8 @@ std::optional<Shape> Process::getShape(ArrayRef<int64_t> unroll) {
     isWhole &= shape.trips[loop] == 1;
   }
 
-  while (shape.reductionSteps > 1 && shape.sums < getSeparation() &&
+  while (shape.reductionSteps > 1 &&
+         (isReductionOutermost || shape.sums < getSeparation()) &&
          shape.interleaved < rank)
     shape.sums *= shape.trips[resultOrder[rank - ++shape.interleaved]];
   if (shape.reductionSteps > 1)
@@ -253,8 +350,20 @@ std::optional<Shape> Process::getShape(ArrayRef<int64_t> unroll) {
     shape.holdings.push_back(*holding);
   }
 
-  // Short phases start sooner and hold less, but leave less time to load.
-  std::optional<Shape> best;
+  shape = choosePhases(std::move(shape));
+  for (auto [source, holding] : llvm::zip(sources, shape.holdings)) {
+    if (holding.kind != Holding::Window || !source.address)
+      continue;
+    overlap(source, shape, holding);
+    holding.run = findRun(source, shape, holding);
+  }
+  return shape;
+}
+
+/// Short phases start sooner and hold less, but leave less time to load.
+Shape Process::choosePhases(Shape shape) {
+  constexpr int64_t kMostPhases = 1 << 14;
+  Shape best;
   double least = HUGE_VAL;
   int64_t steps = llvm::product_of(shape.trips);
   for (;; ++shape.phaseLoops) {
@@ -280,8 +389,8 @@ std::optional<Shape> Process::getShape(ArrayRef<int64_t> unroll) {
                   0.1 * static_cast<double>(held);
     if (cost < least && !(isLast && shape.slack > 0))
       std::tie(best, least) = std::pair(shape, cost);
-    if (shape.phaseLoops == rank - shape.interleaved || unroll[loop] > 1 ||
-        (shape.phases *= sizes[loop]) > kMostPhases)
+    if (shape.phaseLoops == rank - shape.interleaved ||
+        shape.unroll[loop] > 1 || (shape.phases *= sizes[loop]) > kMostPhases)
       return best;
   }
 }

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Builders.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -44,6 +45,10 @@ private:
   };
   using Point = ArrayRef<int64_t>;
 
+  Storage getStorage(const Holding &holding) const {
+    return chooseStorage(holding.getWords(),
+                         kSparesLuts.get(process.kernel) != nullptr);
+  }
   Value declareRom(const Source &source, const Holding &holding);
   AffineExpr flatten(ArrayRef<int64_t> loops);
   AffineExpr wrap(const Held &held, AffineExpr word) const;
@@ -57,11 +62,26 @@ private:
   Value compute(Value result, Value incoming, Point point);
   Value reduce(Value total, ArrayRef<SmallVector<int64_t>> points);
 
+  /// One row of an online softmax, after this iteration's scores.
+  struct Row {
+    /// The weight of each score, and what the sums so far must be scaled by.
+    SmallVector<Value> weights;
+    Value rescale, total, scale;
+  };
+  Row &getRow(ArrayRef<SmallVector<int64_t>> points, Value turn);
+  Value reduceWithSoftmax(Value total, const Row &row,
+                          ArrayRef<SmallVector<int64_t>> points);
+  Value getFloat(double value) {
+    return make<arith::ConstantOp>(getF32FloatAttr(static_cast<float>(value)));
+  }
+
   Process &process;
   const Shape &shape;
   SmallVector<Held> held;
   SmallVector<int64_t> origin;
-  Value sums;
+  Value sums, maxima, totals;
+  /// By the first of their scores.
+  llvm::MapVector<Value, Row> rows;
 };
 } // namespace
 
@@ -78,14 +98,20 @@ ProcessBuilder::ProcessBuilder(Process &process, const Shape &shape)
       each.channel = function.getArgument(channel++);
     if (holding.kind == Holding::Window)
       each.array =
-          declare("window", {holding.capacity, holding.copies, holding.width},
-                  source.element, chooseStorage(holding.capacity));
+          declare("window", {holding.getWords(), holding.copies, holding.width},
+                  source.element, getStorage(holding));
   }
   if (shape.reductionSteps > 1)
     sums =
         declare("sums", {shape.sums, shape.width},
                 cast<ShapedType>(process.reduction.getType(0)).getElementType(),
                 chooseStorage(shape.sums));
+  if (int64_t count = process.countSoftmaxRows(shape); count > 0 && sums) {
+    maxima = declare("maxima", {shape.sums, count}, getF32Type(),
+                     chooseStorage(shape.sums));
+    totals = declare("totals", {shape.sums, count}, getF32Type(),
+                     chooseStorage(shape.sums));
+  }
 }
 
 Value ProcessBuilder::declareRom(const Source &source, const Holding &holding) {
@@ -105,7 +131,7 @@ Value ProcessBuilder::declareRom(const Source &source, const Holding &holding) {
   return make<RomOp>(
       MemRefType::get({holding.capacity, std::ssize(holding.offsets)},
                       source.element),
-      "weights", chooseStorage(holding.capacity), *source.prepared,
+      "weights", getStorage(holding), *source.prepared,
       AffineMap::get(1, 0, contents), holding.offsets);
 }
 
@@ -124,15 +150,28 @@ AffineExpr ProcessBuilder::flatten(ArrayRef<int64_t> loops) {
 AffineExpr ProcessBuilder::wrap(const Held &each, AffineExpr word) const {
   bool holdsAll =
       each.holding.capacity * each.holding.width >= each.source.extent;
-  return holdsAll && each.source.bounds.empty() ? word
+  word = holdsAll && each.source.bounds.empty() ? word
                                                 : word % each.holding.capacity;
+  int64_t run = each.holding.run;
+  return run == 0 ? word
+                  : word.floorDiv(run * each.holding.copies) * run + word % run;
 }
 
 void ProcessBuilder::loadWord(Held &each, AffineExpr word) {
   Value address = evaluate(wrap(each, word));
-  for (auto [lane, element] : llvm::enumerate(read(each.channel)))
-    for (int64_t copy : llvm::seq(each.holding.copies))
-      store(element, each.array, address, {copy, static_cast<int64_t>(lane)});
+  ValueRange elements = read(each.channel);
+  for (int64_t copy : llvm::seq(each.holding.copies)) {
+    SmallVector<AffineExpr> isOwn;
+    if (each.holding.run > 0) {
+      AffineExpr distance =
+          word.floorDiv(each.holding.run) % each.holding.copies - copy;
+      isOwn = {distance, -distance};
+    }
+    when(isOwn, [&] {
+      for (auto [lane, element] : llvm::enumerate(elements))
+        store(element, each.array, address, {copy, static_cast<int64_t>(lane)});
+    });
+  }
 }
 
 Value ProcessBuilder::readElement(Held &each, Point point) {
@@ -152,6 +191,10 @@ Value ProcessBuilder::readElement(Held &each, Point point) {
     element =
         load(each.array, evaluate(process.countWords(first, shape).second),
              llvm::find(holding.offsets, offset) - holding.offsets.begin());
+  } else if (!element && holding.run > 0) {
+    element =
+        load(each.array, evaluate(wrap(each, first.floorDiv(holding.width))),
+             {offset / holding.width / holding.run, offset % holding.width});
   } else if (!element) {
     int64_t lane = llvm::mod(
         nn::getInterval(address,
@@ -222,25 +265,95 @@ Value ProcessBuilder::reduce(Value total,
   return total ? buildTree(combiner, {total, terms}) : terms;
 }
 
+ProcessBuilder::Row &
+ProcessBuilder::getRow(ArrayRef<SmallVector<int64_t>> points, Value turn) {
+  Operation *adder = process.getCombiner();
+  auto scores = llvm::map_to_vector(
+      points, [&](Point point) { return readElement(held.front(), point); });
+  int64_t bank = std::ssize(rows);
+  Row &row = rows[scores.front()];
+  if (row.total)
+    return row;
+  Value lowest = getFloat(-HUGE_VAL),
+        isLater = maxima ? test(flatten(process.reductionOrder) - 1) : nullptr;
+  Value before =
+      maxima ? make<arith::SelectOp>(isLater, load(maxima, turn, bank), lowest)
+             : lowest;
+  auto larger = make<arith::MaximumFOp>(lowest, lowest);
+  Value largest = buildTree(larger, scores);
+  largest = maxima ? buildTree(larger, {before, largest}) : largest;
+  larger.erase();
+  // While every score is minus infinity, there is nothing to subtract.
+  Value base = make<arith::SelectOp>(
+      make<arith::CmpFOp>(arith::CmpFPredicate::OEQ, largest, lowest),
+      getFloat(0), largest);
+  auto weigh = [&](Value score) -> Value {
+    return make<math::ExpOp>(make<arith::SubFOp>(score, base));
+  };
+  row.weights = llvm::map_to_vector(scores, weigh);
+  row.total = buildTree(adder, row.weights);
+  if (maxima) {
+    row.rescale = weigh(before);
+    Value earlier =
+        make<arith::SelectOp>(isLater, load(totals, turn, bank), getFloat(0));
+    row.total = buildTree(
+        adder, {make<arith::MulFOp>(earlier, row.rescale), row.total});
+    store(largest, maxima, turn, bank);
+    store(row.total, totals, turn, bank);
+  }
+  return row;
+}
+
+Value ProcessBuilder::reduceWithSoftmax(Value total, const Row &row,
+                                        ArrayRef<SmallVector<int64_t>> points) {
+  SmallVector<Value> terms;
+  for (auto [weight, point] : llvm::zip(row.weights, points))
+    terms.push_back(make<arith::MulFOp>(weight, readElement(held[1], point)));
+  Value sum = buildTree(process.getCombiner(), terms);
+  if (!total)
+    return sum;
+  total = make<arith::SelectOp>(test(flatten(process.reductionOrder) - 1),
+                                total, getFloat(0));
+  return buildTree(process.getCombiner(),
+                   {make<arith::MulFOp>(total, row.rescale), sum});
+}
+
 void ProcessBuilder::buildStep() {
   SmallVector<SmallVector<int64_t>> points = process.getPoints(shape.unroll);
-  SmallVector<Value> totals(shape.width);
+  auto getLane = [&](size_t lane) {
+    return ArrayRef(points).slice(lane * shape.depth, shape.depth);
+  };
+  BoolAttr softmax = process.getSoftmax();
+  SmallVector<Value> results(shape.width);
   Value turn = sums ? evaluate(flatten(
                           ArrayRef(shape.order).take_back(shape.interleaved)))
                     : nullptr;
-  for (auto [lane, total] : llvm::enumerate(totals)) {
+  for (auto [lane, total] : llvm::enumerate(results)) {
     if (!process.reduction)
       break;
-    total = reduce(sums ? load(sums, turn, lane) : nullptr,
-                   ArrayRef(points).slice(lane * shape.depth, shape.depth));
+    total = sums ? load(sums, turn, lane) : nullptr;
+    total = softmax ? reduceWithSoftmax(total, getRow(getLane(lane), turn),
+                                        getLane(lane))
+                    : reduce(total, getLane(lane));
     if (sums)
       store(total, sums, turn, lane);
   }
   when(flatten(process.reductionOrder) - (shape.reductionSteps - 1), [&] {
-    for (auto [lane, total] : llvm::enumerate(totals))
-      total = compute(getYielded(process.epilogue), total,
-                      points[lane * shape.depth]);
-    write(function.getArguments().back(), totals);
+    for (Row &row : llvm::make_second_range(rows)) {
+      row.scale = make<arith::DivFOp>(getFloat(1), row.total);
+      if (softmax.getValue())
+        row.scale =
+            make<arith::SelectOp>(make<arith::CmpFOp>(arith::CmpFPredicate::OEQ,
+                                                      row.total, getFloat(0)),
+                                  getFloat(0), row.scale);
+    }
+    for (auto [lane, total] : llvm::enumerate(results)) {
+      if (softmax)
+        total = make<arith::MulFOp>(total, getRow(getLane(lane), turn).scale);
+      total =
+          compute(getYielded(process.epilogue), total, getLane(lane).front());
+    }
+    write(function.getArguments().back(), results);
   });
 }
 
@@ -254,8 +367,6 @@ void ProcessBuilder::build() {
              [&] { loadWord(each, counter(0)); });
     });
 
-  ArrayRef<int64_t> phaseLoops =
-      ArrayRef(shape.order).take_front(shape.phaseLoops);
   ArrayRef<int64_t> stepLoops =
       ArrayRef(shape.order).drop_front(shape.phaseLoops);
   SmallVector<int64_t> trips = shape.trips;
@@ -267,16 +378,21 @@ void ProcessBuilder::build() {
   names = kernel::kLoopNames.get(process.reduction ? process.reduction
                                                    : process.epilogue);
   pipeline(trips, shape.order, shape.interval, [&] {
-    if (sums && shape.sums > 1)
-      make<DependenceOp>(sums, shape.sums);
+    for (Value array : {sums, maxima, totals})
+      if (array && shape.sums > 1)
+        make<DependenceOp>(array, shape.sums);
     for (Held &each : windows) {
       if (each.holding.rate == 0)
         continue;
-      // Loading keeps clear of the reads at both ends of the phase.
+      // Loading keeps clear of the reads at the end of the phase, and in a
+      // circular buffer of those at its start too.
       make<DependenceOp>(each.array, kSeparation);
-      AffineExpr step = flatten(stepLoops) - kSeparation;
+      size_t count = each.holding.phaseLoops.value_or(shape.phaseLoops);
+      AffineExpr step = flatten(ArrayRef(shape.order).drop_front(count)) -
+                        (each.holding.phaseLoops ? 0 : kSeparation);
       AffineExpr word =
-          flatten(phaseLoops) * each.holding.rate + step + each.holding.lead;
+          flatten(ArrayRef(shape.order).take_front(count)) * each.holding.rate +
+          step + each.holding.lead;
       when({step, each.holding.rate - 1 - step,
             each.source.extent / each.holding.width - 1 - word},
            [&] { loadWord(each, word); });

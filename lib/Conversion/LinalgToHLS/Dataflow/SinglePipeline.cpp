@@ -142,6 +142,11 @@ struct ConvertLinalgToPipelinePass final
 
   void runOnOperation() override {
     std::vector<KernelNest> nests = KernelNest::getAll(getOperation());
+    for (KernelNest &nest : nests)
+      if (nest.getSoftmax())
+        return nest.kernel.emitOpError(
+                   "has an online softmax, which only a dataflow design can"),
+               signalPassFailure();
     func::FuncOp model = getTop(getOperation());
     DenseMap<Value, Value> ports;
     func::FuncOp top = createTop(model, ports);

@@ -111,6 +111,20 @@ private:
   std::map<llvm::SmallVector<int64_t>, mlir::Value> tables;
 };
 
+/// Builds datapaths, of which one is active at a time, at the end of one block.
+class SharedCores {
+public:
+  explicit SharedCores(FunctionBuilder &builder) : builder(builder) {}
+  /// Returns what `build` gives, which means something only if `isActive`.
+  mlir::Value add(mlir::Value isActive,
+                  llvm::function_ref<mlir::Value()> build);
+
+private:
+  FunctionBuilder &builder;
+  /// In an order that suits every datapath.
+  llvm::SmallVector<mlir::Operation *> cores;
+};
+
 /// Gives the fetches of the reduce stage or of the finish stage.
 using GetFetches = llvm::SmallVector<Fetch, 0> Schedule::*;
 

@@ -49,6 +49,7 @@ protected:
   void walk(SmallVector<StageBuilder::Cursor> cursors,
             function_ref<void(ValueRange)> body);
   void readOperands();
+  Value isActive(const Variant &variant);
   /// Chains a branch for each variant, which replaces `words`.
   SmallVector<Value>
   dispatch(SmallVector<Value> words,
@@ -67,6 +68,7 @@ protected:
   const Program &program;
   const Connections &connections;
   SmallVector<Value> words;
+  std::vector<Variant> variants;
 
 private:
   void addVariant(const Job &job,
@@ -81,7 +83,6 @@ private:
   getListed(SmallVector<Sweep::Cursor, 0> Sweep::*list, size_t number);
 
   bool isFinish;
-  std::vector<Variant> variants;
   DenseMap<const Job *, size_t> variantOf;
   ValueRange addresses, guards, positions;
 };
@@ -221,24 +222,26 @@ void Datapath::readOperands() {
   }
 }
 
-SmallVector<Value>
-Datapath::dispatch(SmallVector<Value> results,
-                   function_ref<SmallVector<Value>(const Variant &)> body) {
+Value Datapath::isActive(const Variant &variant) {
   Value chosen = builder.get("datapath", [&](const Job &job) {
     return variantOf.contains(&job)
                ? std::optional<nn::Size>(variantOf.at(&job))
                : std::nullopt;
   });
-  for (auto [number, variant] : llvm::enumerate(variants))
-    results = builder.choose(
-        builder.equals(chosen, static_cast<int64_t>(number)), results, [&] {
-          llvm::SaveAndRestore location(
-              builder.location,
-              variant.jobs.front()->layer.nest.kernel->getLoc());
-          SmallVector<Value> own = body(variant);
-          llvm::append_range(own, ArrayRef(results).drop_front(own.size()));
-          return own;
-        });
+  return builder.equals(chosen, &variant - variants.data());
+}
+
+SmallVector<Value>
+Datapath::dispatch(SmallVector<Value> results,
+                   function_ref<SmallVector<Value>(const Variant &)> body) {
+  for (const Variant &variant : variants)
+    results = builder.choose(isActive(variant), results, [&] {
+      llvm::SaveAndRestore location(
+          builder.location, variant.jobs.front()->layer.nest.kernel->getLoc());
+      SmallVector<Value> own = body(variant);
+      llvm::append_range(own, ArrayRef(results).drop_front(own.size()));
+      return own;
+    });
   return results;
 }
 
@@ -678,6 +681,8 @@ public:
 
 private:
   Value readSums(Value byte, const StageBuilder::GetCursor &cursor);
+  /// The word of results. `sums` is null if no layer has a reduction.
+  Value buildEpilogues(Value sums);
 };
 } // namespace
 
@@ -698,6 +703,45 @@ Value FinishBuilder::readSums(Value byte,
   return granule == program.shape.getWordBytes()
              ? word
              : shift(word, word, builder.getRest(byte), granule);
+}
+
+/// Variants with equally many lanes share their cores, unless they read a port.
+Value FinishBuilder::buildEpilogues(Value sums) {
+  auto build = [&](const Variant &variant, Value lane) {
+    const Layer &layer = variant.jobs.front()->layer;
+    Value sum = layer.reduction.op
+                    ? builder.make<ElementOp>(
+                          getYielded(layer.reduction.op).getType(), sums, lane)
+                    : Value();
+    return compute(variant, getYielded(layer.epilogue.op), sum, lane);
+  };
+  std::map<int64_t, SmallVector<const Variant *>> groups;
+  for (const Variant &variant : variants)
+    if (variant.jobs.front()->layer.epilogue.lookups.empty())
+      groups[variant.jobs.front()->schedule.finishWidth].push_back(&variant);
+  DenseMap<const Variant *, Value> results;
+  for (auto &[count, members] : groups) {
+    SmallVector<Value> each = buildLanes(count, [&](Value lane) {
+      SharedCores cores(builder);
+      return llvm::map_to_vector(members, [&](const Variant *variant) {
+        return cores.add(isActive(*variant),
+                         [&] { return build(*variant, lane); });
+      });
+    });
+    for (auto [variant, word] : llvm::zip(members, each))
+      results[variant] = word;
+  }
+  Value none =
+      builder.make<arith::ConstantOp>(builder.getZeroAttr(program.word));
+  return dispatch({none},
+                  [&](const Variant &variant) -> SmallVector<Value> {
+                    if (Value word = results.lookup(&variant))
+                      return {word};
+                    return buildLanes(1, [&](Value lane) {
+                      return SmallVector<Value>{build(variant, lane)};
+                    });
+                  })
+      .front();
 }
 
 /// Results are shifted into a register, which is sent whenever it ends at a
@@ -730,26 +774,8 @@ void FinishBuilder::build() {
         {"target", getTarget}},
        [&](ValueRange cursors) {
          readOperands();
-         Value sums =
-             connections.sums ? readSums(cursors[0], getSums) : nullptr;
-         Value none =
-             builder.make<arith::ConstantOp>(builder.getZeroAttr(program.word));
-         Value value =
-             dispatch({none}, [&](const Variant &variant) {
-               const Job &job = *variant.jobs.front();
-               return buildLanes(
-                   job.schedule.finishWidth,
-                   [&](Value lane) -> SmallVector<Value> {
-                     Value sum =
-                         job.layer.reduction.op
-                             ? builder.make<ElementOp>(
-                                   getYielded(job.layer.reduction.op).getType(),
-                                   sums, lane)
-                             : Value();
-                     return {compute(variant, getYielded(job.layer.epilogue.op),
-                                     sum, lane)};
-                   });
-             }).front();
+         Value value = buildEpilogues(
+             connections.sums ? readSums(cursors[0], getSums) : nullptr);
          if (!recent)
            return builder.write(connections.results, value);
          Value bytes = builder.fold<arith::ShLIOp>(

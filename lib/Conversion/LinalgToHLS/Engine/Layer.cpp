@@ -293,6 +293,8 @@ Layer LayerBuilder::build() {
   if (nest.reduction)
     fill(layer.reduction, nest.reduction);
   fill(layer.epilogue, nest.epilogue);
+  appendKey(getYielded(nest.epilogue), layer.epilogueKey,
+            [](Value) { return true; });
   layer.result = getOperand(nest.result);
   forms.push_back(&layer.result.address);
 
@@ -359,6 +361,9 @@ FailureOr<std::vector<Layer>> Layer::getAll(ModuleOp module) {
     if (failed(checkStrides(kernel)))
       return failure();
     KernelNest nest(kernel, call);
+    if (nest.getSoftmax())
+      return kernel.emitOpError(
+          "has an online softmax, which only a dataflow design can");
     if (llvm::any_of(ArrayRef(nest.loops).drop_front(nest.rank),
                      [](nn::Size size) { return size.getMin() < 1; }))
       return emitError(kernel.getLoc())

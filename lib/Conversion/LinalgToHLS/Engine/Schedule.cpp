@@ -438,15 +438,16 @@ const Layer *hls::findArrayLayer(ArrayRef<Layer> layers) {
 }
 
 /// The ways to put lanes on a layer.
-static SmallVector<Schedule, 0>
-listUnits(const Layer &layer, const EngineShape &shape, bool hasArray) {
+static SmallVector<Schedule, 0> listUnits(const Layer &layer,
+                                          const EngineShape &shape,
+                                          bool hasArray, bool isMinor) {
   int64_t widest = layer.result.getBytes();
   for (const Source &source : layer.nest.sources)
     widest = std::max(widest, getBits(source.element) / 8);
   if (layer.reduction.op)
     widest =
         std::max(widest, getBits(getYielded(layer.reduction.op).getType()) / 8);
-  int64_t lanes = std::min(shape.width, shape.getWordBytes() / widest);
+  int64_t lanes = isMinor ? 1 : std::max<int64_t>(4 * shape.width / widest, 1);
   size_t lane = layer.rank - 1;
   int64_t finish =
       layer.epilogue.hasLanesAlong(lane) && layer.sizes[lane] != 1 ? lanes : 1;
@@ -593,19 +594,33 @@ obey(const Layer &layer, const Schedule &unit) {
 FailureOr<std::vector<Schedule>> hls::scheduleLayers(ArrayRef<Layer> layers,
                                                      const EngineShape &shape) {
   const Layer *array = findArrayLayer(layers);
+  // A datapath that would take under 4% of the array's time with one lane gets
+  // no more.
+  std::map<std::vector<const void *>, int64_t> points;
+  int64_t macs = 0;
+  for (const Layer &layer : layers) {
+    points[layer.epilogueKey] += llvm::product_of(
+        ArrayRef(layer.nest.sizes)
+            .take_front(layer.weight ? layer.nest.rank
+                                     : layer.nest.sizes.size()));
+    macs += layer.nest.getMacs();
+  }
+  int64_t negligible = macs / shape.getArrayWidth() / shape.depth / 25;
   std::vector<Schedule> schedules;
   for (const Layer &layer : layers) {
     Schedule &best = schedules.emplace_back();
     std::pair least(HUGE_VAL, HUGE_VAL);
     for (const Schedule &unit :
          listUnits(layer, shape,
-                   layer.weight && layer.productKey == array->productKey)) {
+                   layer.weight && layer.productKey == array->productKey,
+                   points[layer.epilogueKey] < negligible &&
+                       !layer.nest.getRequest())) {
       auto tiles = obey(layer, unit);
       if (failed(tiles))
         return failure();
-      for (auto [split, points] : *tiles) {
+      for (std::pair<size_t, int64_t> tile : *tiles) {
         Schedule trial = unit;
-        std::tie(trial.split, trial.tile) = std::pair(split, points);
+        std::tie(trial.split, trial.tile) = tile;
         Tiler(layer, shape, trial).run();
         if (std::pair rank(getExcess(trial, shape), trial.cycles); rank < least)
           std::tie(best, least) = std::pair(std::move(trial), rank);

@@ -52,11 +52,11 @@ LogicalResult RomOp::verify() {
   return success();
 }
 
-Storage hls::chooseStorage(int64_t words) {
-  constexpr int64_t kLargestInLuts = 128;
-  return words == 1                ? Storage::Registers
-         : words <= kLargestInLuts ? Storage::Lut
-                                   : Storage::Block;
+Storage hls::chooseStorage(int64_t words, bool sparesLuts) {
+  int64_t largestInLuts = sparesLuts ? 32 : 128;
+  return words == 1               ? Storage::Registers
+         : words <= largestInLuts ? Storage::Lut
+                                  : Storage::Block;
 }
 
 func::FuncOp hls::getTop(ModuleOp design) {

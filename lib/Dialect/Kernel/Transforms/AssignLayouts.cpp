@@ -107,6 +107,10 @@ void LayoutAssigner::convert(OpOperand &operand, LayoutAttr layout) {
 /// The operand whose layout an op follows: the largest that changes from run to
 /// run, and of those one that an op has laid out.
 OpOperand *LayoutAssigner::findLeader(Operation *op, const nn::LoopNest &nest) {
+  // A product gives its rows in the order that they come.
+  if (streaming && isa<nn::MatmulOp>(op) &&
+      !constness.isConstant(op->getOperand(0)))
+    return &op->getOpOperand(0);
   OpOperand *leader = nullptr;
   auto rank = [&](OpOperand &operand) {
     Value value = operand.get();

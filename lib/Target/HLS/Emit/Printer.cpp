@@ -412,6 +412,13 @@ void Printer::printStatement(Operation *op) {
                           "HLS stream variable={1} depth={2}\n",
                           getWordType(fifo.getType()),
                           declare(fifo, fifo.getLabel()), fifo.getDepth());
+        stream << formatv(
+            "#pragma HLS bind_storage variable={0} type=fifo impl={1}\n",
+            use(fifo),
+            isShiftRegister(static_cast<int64_t>(fifo.getDepth()),
+                            fifo.getType().getBits())
+                ? "srl"
+                : "bram");
       })
       .Case([&](RamOp ram) {
         // An array that is not static would be on the stack in C simulation.

@@ -161,9 +161,21 @@ Core hls::getCore(Operation *op, const Platform &platform) {
             math::RoundEvenOp>(
           [&](auto) { return times(CoreKind::Converter, 1); })
       .Case([&](arith::MulIOp) { return getIntegerMultiplier(op, platform); })
-      .Case([&](affine::AffineApplyOp) {
-        return logic(bits * static_cast<int64_t>(op->getNumOperands()), bits,
-                     kAdderDelay);
+      .Case([&](affine::AffineApplyOp apply) {
+        int64_t adders = op->getNumOperands();
+        // A division by a constant is a product with its reciprocal.
+        apply.getMap().getResult(0).walk([&](AffineExpr part) {
+          if (part.getKind() == AffineExprKind::FloorDiv ||
+              part.getKind() == AffineExprKind::Mod)
+            adders +=
+                llvm::isPowerOf2_64(cast<AffineConstantExpr>(
+                                        cast<AffineBinaryOpExpr>(part).getRHS())
+                                        .getValue())
+                    ? 0
+                    : 8;
+        });
+        return logic(bits * adders, bits,
+                     kAdderDelay * (1 + llvm::Log2_64(adders + 1) / 2.0));
       })
       .Case<arith::AndIOp, arith::OrIOp, arith::XOrIOp>([&](auto) {
         return llvm::any_of(op->getOperands(), isWired)
@@ -278,9 +290,15 @@ Resources hls::getBankCost(Storage storage, int64_t words, int64_t bits) {
   llvm_unreachable("unknown storage");
 }
 
+bool hls::isShiftRegister(int64_t depth, int64_t bits) {
+  constexpr int64_t kMostLuts = 1024;
+  return depth <= 32 || (chooseStorage(depth) != Storage::Block &&
+                         bits * llvm::divideCeilSigned(depth, 32) <= kMostLuts);
+}
+
 Resources hls::getFifoCost(int64_t depth, int64_t bits) {
   Resources cost{.lut = 60, .ff = 40};
-  if (chooseStorage(depth) != Storage::Block)
+  if (isShiftRegister(depth, bits))
     return cost += {.lut = bits * llvm::divideCeilSigned(depth, 32)};
   return cost += getBankCost(Storage::Block, depth, bits);
 }

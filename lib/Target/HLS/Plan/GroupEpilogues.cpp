@@ -1,7 +1,7 @@
 //===- GroupEpilogues.cpp - Group ops with the elementwise ops after them -===//
 //
-// Processes overlap anyway, so nothing more is worth fusing. An epilogue saves a
-// stream and its control.
+// Processes overlap anyway, so nothing more is worth fusing. An epilogue saves
+// a stream and its control.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,14 +18,25 @@ using namespace pantile::kernel;
 
 /// Whether `user` takes each element of `value` once, in the order it comes.
 static bool isEpilogue(Operation *user, Value value) {
-  if (!isa<nn::MapOp, nn::CastOp, nn::CopyOp>(user))
+  auto index = dyn_cast<nn::IndexOp>(user);
+  bool readsInPlace =
+      index && index.getReductions().empty() &&
+      llvm::all_of(user->getOpOperands(), [&](OpOperand &operand) {
+        return operand.get() != value ||
+               cast<AffineMapAttr>(index.getMaps()[operand.getOperandNumber()])
+                   .getValue()
+                   .isIdentity();
+      });
+  if (!readsInPlace && !isa<nn::MapOp, nn::CastOp, nn::CopyOp>(user))
     return false;
   nn::Shape shape = nn::getShape(value);
-  return shape == nn::getShape(user->getResult(0)) && getLayout(value).getOrder(shape) == kLayout.get(user).getOrder(shape);
+  return shape == nn::getShape(user->getResult(0)) &&
+         getLayout(value).getOrder(shape) == kLayout.get(user).getOrder(shape);
 }
 
 namespace {
-struct GroupEpiloguesPass final : hls::impl::GroupEpiloguesPassBase<GroupEpiloguesPass> {
+struct GroupEpiloguesPass final
+    : hls::impl::GroupEpiloguesPassBase<GroupEpiloguesPass> {
   void runOnOperation() override {
     SmallVector<bool> hasReduction;
     for (Operation &op : llvm::reverse(getOperation().front())) {
@@ -33,10 +44,13 @@ struct GroupEpiloguesPass final : hls::impl::GroupEpiloguesPassBase<GroupEpilogu
       if (!nest || isa<nn::ConstantOp>(op))
         continue;
       bool reduces = nest.getLoopNest().hasReduction();
-      IntegerAttr group = op.use_empty() ? nullptr : kGroup.get(*op.user_begin());
-      bool joins = group && !(reduces && hasReduction[group.getInt()]) && llvm::all_of(op.getUsers(), [&](Operation *user) {
-        return kGroup.get(user) == group && isEpilogue(user, op.getResult(0));
-      });
+      IntegerAttr group =
+          op.use_empty() ? nullptr : kGroup.get(*op.user_begin());
+      bool joins = group && !(reduces && hasReduction[group.getInt()]) &&
+                   llvm::all_of(op.getUsers(), [&](Operation *user) {
+                     return kGroup.get(user) == group &&
+                            isEpilogue(user, op.getResult(0));
+                   });
       if (!joins) {
         group = Builder(&op).getI64IntegerAttr(std::ssize(hasReduction));
         hasReduction.push_back(false);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
 #include "pantile/Target/HLS/Passes.h"
@@ -27,8 +28,7 @@ static LogicalResult checkType(Value value) {
            << "an FPGA design cannot hold " << nn::formatType(type)
            << "; cast it to f32";
   // Addresses are of type `int`.
-  if (!value.getDefiningOp<nn::ParamOp>() &&
-      nn::getMaxBytes(type) > INT32_MAX / 2)
+  if (nn::getMaxBytes(type) > INT32_MAX / 2)
     return emitError(value.getLoc())
            << "an FPGA design cannot address " << nn::formatType(type);
   return success();
@@ -75,6 +75,22 @@ static void splitReduction(RewriterBase &rewriter, nn::ReduceOp reduce) {
   rewriter.replaceOp(reduce, partial);
 }
 
+/// The scales of int4 weights are bf16, which an op's body only widens.
+static void widenWeights(RewriterBase &rewriter, nn::IndexOp op,
+                         nn::Constness &constness) {
+  rewriter.setInsertionPoint(op);
+  for (auto [input, element] :
+       llvm::zip(op.getInputsMutable(), op.getBody().getArguments())) {
+    if (!getElementTypeOrSelf(element).isBF16() ||
+        !constness.isConstant(input.get()) ||
+        !llvm::all_of(element.getUsers(), llvm::IsaPred<nn::CastOp>))
+      continue;
+    input.set(nn::GraphBuilder(rewriter, op.getLoc())
+                  .cast(input.get(), rewriter.getF32Type()));
+    element.setType(RankedTensorType::get({}, rewriter.getF32Type()));
+  }
+}
+
 static LogicalResult legalize(func::FuncOp model) {
   for (BlockArgument argument : model.getArguments())
     if (failed(checkType(argument)))
@@ -85,15 +101,23 @@ static LogicalResult legalize(func::FuncOp model) {
     if (constness.isConstant(check.getCondition()))
       check.erase();
   nn::eraseDeadOps(model.front());
-  for (Operation &op : model.front())
-    if (op.getNumResults() == 1 && failed(checkType(op.getResult(0))))
-      return failure();
+  constness = {};
+  IRRewriter rewriter(model.getContext());
+  for (auto op : model.getOps<nn::IndexOp>())
+    widenWeights(rewriter, op, constness);
+  // What is constant and stays among constants is the CPU's to compute.
+  for (Operation &op : model.front()) {
+    if (op.getNumResults() == 1 && constness.isConstant(op.getResult(0)))
+      continue;
+    for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
+      if (failed(checkType(value)))
+        return failure();
+  }
   auto concats = llvm::filter_to_vector(
       llvm::to_vector(model.getOps<nn::ConcatOp>()), [&](nn::ConcatOp concat) {
         return !constness.isConstant(concat) &&
                concat.getType().hasStaticShape();
       });
-  IRRewriter rewriter(model.getContext());
   for (nn::ConcatOp concat : concats)
     expandConcat(rewriter, concat);
   for (auto reduce : llvm::make_early_inc_range(model.getOps<nn::ReduceOp>()))

@@ -25,6 +25,7 @@ namespace {
 /// One way to build a process.
 struct Option {
   Shape shape;
+  bool sparesLuts = false;
   Resources resources;
   /// Its float adders, all of which `resources` counts as made of DSPs.
   int64_t adders = 0;
@@ -49,7 +50,7 @@ public:
   void plan();
 
 private:
-  Option describe(const Process &process, Shape shape) const;
+  Option describe(const Process &process, Shape shape, bool sparesLuts) const;
   double getUsage(const Resources &resources) const;
   /// The adders that must leave the DSPs. Empty if the choice does not fit.
   std::optional<int64_t> fit(const Choice &choice, Resources &total) const;
@@ -60,6 +61,8 @@ private:
   void improve(Choice &choice) const;
 
   const Platform &platform;
+  /// How much a share of the block RAM counts against one of another resource.
+  double blockWeight = 1;
   std::vector<Stage> stages;
   DenseMap<Value, int> writers;
 };
@@ -69,8 +72,9 @@ private:
 // Options
 //===----------------------------------------------------------------------===//
 
-Option Planner::describe(const Process &process, Shape shape) const {
-  Option option;
+Option Planner::describe(const Process &process, Shape shape,
+                         bool sparesLuts) const {
+  Option option{.sparesLuts = sparesLuts};
   auto addBody = [&](linalg::GenericOp op, int64_t copies) {
     for (Operation &scalar : op.getBody()->without_terminator()) {
       // A tree has one adder fewer than leaves, and needs another only to go
@@ -90,6 +94,22 @@ Option Planner::describe(const Process &process, Shape shape) const {
   if (process.reduction)
     addBody(process.reduction, shape.width * shape.depth);
   addBody(process.epilogue, shape.width);
+  if (int64_t rows = process.countSoftmaxRows(shape)) {
+    int64_t carried = shape.reductionSteps > 1,
+            scores = rows * (shape.depth + carried);
+    for (auto [kind, count] :
+         {std::pair(CoreKind::Exponential, scores),
+          {CoreKind::Adder, 2 * scores},
+          {CoreKind::Comparator, scores},
+          {CoreKind::Divider, rows},
+          {CoreKind::Multiplier, shape.width * (1 + carried) + rows}}) {
+      option.resources +=
+          getCore(kind, platform).resources *
+          static_cast<double>(llvm::divideCeilSigned(count, shape.interval));
+      option.depth += static_cast<double>(getCore(kind, platform).latency);
+    }
+    option.adders += 2 * scores / shape.interval;
+  }
 
   constexpr int64_t kBits = 32, kShallowFifo = 32;
   if (shape.reductionSteps > 1)
@@ -103,7 +123,8 @@ Option Planner::describe(const Process &process, Shape shape) const {
                         : 0;
     if (banks > 0 && (holding.kind != Holding::Rom || holding.capacity > 1))
       option.resources +=
-          getBankCost(chooseStorage(holding.capacity), holding.capacity,
+          getBankCost(chooseStorage(holding.getWords(), sparesLuts),
+                      holding.getWords(),
                       source.element.getIntOrFloatBitWidth()) *
           static_cast<double>(banks);
     if (holding.kind != Holding::Rom)
@@ -118,7 +139,8 @@ Option Planner::describe(const Process &process, Shape shape) const {
 double Planner::getUsage(const Resources &resources) const {
   double usage = 0;
   for (Resources::Kind kind : Resources::getKinds())
-    usage += static_cast<double>(resources.*kind.amount) /
+    usage += (kind.amount == &Resources::bram18 ? blockWeight : 1) *
+             static_cast<double>(resources.*kind.amount) /
              static_cast<double>(platform.budget.*kind.amount + 1);
   return usage;
 }
@@ -138,16 +160,28 @@ LogicalResult Planner::addStage(KernelNest nest) {
         llvm::map_to_vector(request.getUnroll().asArrayRef(),
                             [](int64_t f) { return std::max<int64_t>(f, 1); })};
   std::vector<Option> all;
+  // With the reduction outermost, every sum and every input is held.
+  constexpr int64_t kMostSums = 1 << 17;
+  bool mayHoldAll = process.reduction && process.result.extent <= kMostSums &&
+                    llvm::count(stage.producers, -1) > 1 &&
+                    llvm::count_if(process.sources, [](const Source &each) {
+                      return !each.prepared && !each.isInEpilogue;
+                    }) > 1;
   for (ArrayRef<int64_t> unroll : unrollings) {
-    std::optional<Shape> shape = llvm::product_of(unroll) <= 4 * kMostPoints
-                                     ? process.getShape(unroll)
-                                     : std::nullopt;
-    if (shape &&
-        (request || (shape->width <= kWidestWord &&
-                     llvm::all_of(shape->holdings, [](const Holding &each) {
-                       return each.width <= kWidestWord;
-                     }))))
-      all.push_back(describe(process, *shape));
+    for (bool isReductionOutermost : {false, true}) {
+      if (llvm::product_of(unroll) > 4 * kMostPoints ||
+          (isReductionOutermost && !mayHoldAll))
+        continue;
+      std::optional<Shape> shape =
+          process.getShape(unroll, isReductionOutermost);
+      if (shape &&
+          (request || (shape->width <= kWidestWord &&
+                       llvm::all_of(shape->holdings, [](const Holding &each) {
+                         return each.width <= kWidestWord;
+                       }))))
+        for (bool sparesLuts : {false, true})
+          all.push_back(describe(process, *shape, sparesLuts));
+    }
   }
   if (all.empty())
     return emitError(request.getSource())
@@ -160,9 +194,11 @@ LogicalResult Planner::addStage(KernelNest nest) {
   // An option stays unless another is as fast and takes no more of anything.
   llvm::sort(all, [&](const Option &a, const Option &b) {
     return std::tuple(a.shape.getCycles(), getUsage(a.resources),
-                      a.shape.unroll) < std::tuple(b.shape.getCycles(),
-                                                   getUsage(b.resources),
-                                                   b.shape.unroll);
+                      a.shape.unroll, a.shape.isReductionOutermost,
+                      a.sparesLuts) <
+           std::tuple(b.shape.getCycles(), getUsage(b.resources),
+                      b.shape.unroll, b.shape.isReductionOutermost,
+                      b.sparesLuts);
   });
   for (Option &option : all)
     if (llvm::all_of(stage.options, [&](const Option &faster) {
@@ -214,7 +250,18 @@ double Planner::getLatency(const Choice &choice) const {
       start = std::max(start, flow.first +
                                   std::max(share * (flow.last - flow.first),
                                            static_cast<double>(holding.lead)));
-      end = std::max(end, flow.last + share * body);
+      // What is left to do once the last word has come.
+      double tail = share * body;
+      if (holding.phaseLoops) {
+        int64_t phases = 1;
+        for (int64_t loop :
+             ArrayRef(shape.order).take_front(*holding.phaseLoops))
+          phases *= shape.trips[loop];
+        tail = body * (1 - (1 - share) * extent /
+                               static_cast<double>(holding.width *
+                                                   holding.rate * phases));
+      }
+      end = std::max(end, flow.last + tail);
     }
     double first = start + option.depth +
                    static_cast<double>((shape.reductionSteps - 1) * shape.sums *
@@ -261,7 +308,7 @@ Choice Planner::balance() const {
 
 /// Changes one stage at a time, and in a small design two.
 void Planner::improve(Choice &choice) const {
-  constexpr size_t kReach = 12, kMostForPairs = 16;
+  constexpr size_t kReach = 32, kMostForPairs = 16;
   double least = score(choice);
   for (bool hasImproved = !std::isinf(least);
        std::exchange(hasImproved, false);) {
@@ -298,6 +345,13 @@ void Planner::improve(Choice &choice) const {
 void Planner::plan() {
   Choice choice = balance();
   improve(choice);
+  // A second search spends block RAM freely, which pays where LUTs run out.
+  blockWeight = 0.02;
+  Choice other = balance();
+  improve(other);
+  blockWeight = 1;
+  if (score(other) < score(choice))
+    choice = other;
   Resources total;
   int64_t fabric = fit(choice, total).value_or(0);
   for (auto [stage, number] : llvm::zip(stages, choice)) {
@@ -305,6 +359,11 @@ void Planner::plan() {
     Builder builder(stage.process.kernel);
     kUnroll.set(stage.process.kernel,
                 builder.getDenseI64ArrayAttr(option.shape.unroll));
+    kSparesLuts.set(stage.process.kernel,
+                    option.sparesLuts ? builder.getUnitAttr() : nullptr);
+    kReductionOutermost.set(
+        stage.process.kernel,
+        option.shape.isReductionOutermost ? builder.getUnitAttr() : nullptr);
     int64_t moved = std::min(fabric, option.adders);
     if (moved > 0)
       kFabricAdders.set(

@@ -23,6 +23,12 @@ namespace pantile::hls {
 /// On a kernel: the factor by which each of its loops is unrolled.
 inline constexpr kernel::Annotation<mlir::DenseI64ArrayAttr> kUnroll{
     "hls.unroll"};
+/// On a kernel: its reduction loops are outside all others.
+inline constexpr kernel::Annotation<mlir::UnitAttr> kReductionOutermost{
+    "hls.reduction_outermost"};
+/// On a kernel: its small arrays are in block RAM too.
+inline constexpr kernel::Annotation<mlir::UnitAttr> kSparesLuts{
+    "hls.spares_luts"};
 /// On a kernel: how many of its float adders are built from LUTs, not DSPs.
 inline constexpr kernel::Annotation<mlir::IntegerAttr> kFabricAdders{
     "hls.fabric_adders"};
@@ -52,8 +58,9 @@ int64_t getBits(mlir::Type type);
 /// How many times the hardware of `op` exists, by the lanes around it.
 int64_t getCopies(mlir::Operation *op);
 
-/// The memory that suits a bank of `words`.
-Storage chooseStorage(int64_t words);
+/// The memory that suits a bank of `words`. With `sparesLuts`, all but the
+/// smallest banks take block RAM.
+Storage chooseStorage(int64_t words, bool sparesLuts = false);
 
 /// The function that holds the ports.
 mlir::func::FuncOp getTop(mlir::ModuleOp design);

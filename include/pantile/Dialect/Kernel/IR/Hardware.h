@@ -1,6 +1,6 @@
 //===- Hardware.h - What a schedule asks of an FPGA design ------*- C++ -*-===//
 //
-// The directives that only the FPGA back end reads.
+// Directives and marks that only the FPGA back end reads.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +13,9 @@ namespace pantile::kernel {
 
 /// On an op: the cycles between two iterations of its pipeline.
 inline constexpr Annotation<mlir::IntegerAttr> kInterval{"kernel.interval"};
+/// On a product: its first factor passes through a softmax over the reduction.
+/// If true, a row that is all minus infinity gives zeros.
+inline constexpr Annotation<mlir::BoolAttr> kSoftmax{"kernel.softmax"};
 /// On a module: "dataflow" or "engine", at the directive that asks for it.
 inline constexpr Annotation<mlir::NameLoc> kArchitecture{"kernel.architecture"};
 
