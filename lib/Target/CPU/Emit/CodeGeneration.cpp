@@ -74,7 +74,7 @@ static Error optimize(Module &module, TargetMachine &target) {
 
 /// A multiply-add overwrites one of its operands. When all three die there, as
 /// they do for a product of two sums, LLVM picks a factor and then copies the
-/// result back to the accumulator, which costs a tenth of the loop's time.
+/// result back to the accumulator, which slows the loop.
 static void keepAccumulatorsInPlace(Function &kernel) {
   using namespace PatternMatch;
   auto *type = FixedVectorType::get(Type::getFloatTy(kernel.getContext()), 16);

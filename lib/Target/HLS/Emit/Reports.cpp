@@ -80,8 +80,10 @@ std::string hls::getJsonReport(const Project &project) {
   for (auto stream : getRegion(project.design)->getOps<StreamOp>()) {
     json::Object object{{"name", stream.getLabel()},
                         {"depth", stream.getDepth()},
-                        {"words", stream.getType().getWords()},
                         {"bits", stream.getType().getBits()}};
+    // An engine's streams have no frames.
+    if (!isEngine(project.design))
+      object["words"] = stream.getType().getWords();
     for (ProcessEstimate process : estimate.processes)
       if (is_contained(process.call.getOperands(), stream.getResult()))
         object[object.get("from") ? "to" : "from"] = process.function.getName();
