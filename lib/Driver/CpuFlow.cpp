@@ -14,11 +14,15 @@
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Library.h"
 #include "pantile/Target/CPU/Passes.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
+#include <bit>
 #include <future>
 #include <list>
 
 using namespace mlir;
 using namespace pantile;
+using cpu::Compiled;
 
 /// Code reaches its data by 32-bit offsets, and linkers fail not far above
 /// this.
@@ -39,23 +43,22 @@ struct Accuracy {
 };
 } // namespace
 
-static Phase getLayoutPhase(const Options &options, const Accuracy &accuracy) {
+static Phase getLayoutPhase(const Options &options, const std::string &cpu,
+                            const Accuracy &accuracy) {
   return {
       Stage::Layout, [&](OpPassManager &passes) {
         using Function = func::FuncOp;
         if (options.optimize && !accuracy.isDirect) {
-          passes.addNestedPass<Function>(cpu::createPlanAlgorithmsPass(
-              {options.cpu, accuracy.inaccurate}));
+          passes.addNestedPass<Function>(
+              cpu::createPlanAlgorithmsPass({cpu, accuracy.inaccurate}));
           if (accuracy.measures)
             passes.addPass(kernel::createProbeWinogradPass());
           passes.addNestedPass<Function>(kernel::createExpandWinogradPass());
           passes.addNestedPass<Function>(kernel::createPairProductsPass());
         }
         if (options.optimize) {
-          passes.addNestedPass<Function>(
-              cpu::createGroupProductsPass({options.cpu}));
-          passes.addNestedPass<Function>(
-              cpu::createPlanRegistersPass({options.cpu}));
+          passes.addNestedPass<Function>(cpu::createGroupProductsPass({cpu}));
+          passes.addNestedPass<Function>(cpu::createPlanRegistersPass({cpu}));
           // With the same register tiles, both copies pack their weights alike.
           passes.addPass(nn::createSpecializeUnitSizesPass());
         }
@@ -232,22 +235,12 @@ FailureOr<Tensor> pantile::runPrepare(Session &session, ModuleOp prepare,
   return *block;
 }
 
-namespace {
-struct Compiled {
-  cpu::Library library;
-  std::string object;
-  Tensor weights;
-};
-} // namespace
-
-static LogicalResult layOut(Session &session, Stage last,
-                            const Accuracy &accuracy = {}) {
-  if (llvm::Expected<cpu::Machine> machine =
-          cpu::Machine::get(session.options.cpu);
-      !machine)
+static LogicalResult layOut(Session &session, const std::string &cpu,
+                            Stage last, const Accuracy &accuracy = {}) {
+  if (llvm::Expected<cpu::Machine> machine = cpu::Machine::get(cpu); !machine)
     return session.report(machine.takeError());
-  for (const Phase &phase :
-       {session.getGraphPhase(), getLayoutPhase(session.options, accuracy)})
+  for (const Phase &phase : {session.getGraphPhase(),
+                             getLayoutPhase(session.options, cpu, accuracy)})
     if (phase.stage <= last && failed(session.run(*session.module, phase)))
       return failure();
   return success();
@@ -280,9 +273,9 @@ static void readErrors(func::FuncOp probe, const Compiled &compiled,
 }
 
 /// Compiles the session's module, and uses it up.
-static FailureOr<Compiled> compileOnce(Session &session, bool isForFiles,
-                                       Accuracy &accuracy) {
-  if (failed(layOut(session, Stage::Layout, accuracy)))
+static FailureOr<Compiled> compileOnce(Session &session, const std::string &cpu,
+                                       bool isForFiles, Accuracy &accuracy) {
+  if (failed(layOut(session, cpu, Stage::Layout, accuracy)))
     return failure();
   OwningOpRef<func::FuncOp> probe =
       session.module->lookupSymbol<func::FuncOp>(kernel::kProbeName);
@@ -293,8 +286,7 @@ static FailureOr<Compiled> compileOnce(Session &session, bool isForFiles,
   auto prepared = std::async(std::launch::async, runPrepare, std::ref(session),
                              *prepare, library.program.weights);
   FailureOr<std::string> object =
-      generate(session, *session.module, session.options.cpu, library,
-               cpu::CodeForm::Object);
+      generate(session, *session.module, cpu, library, cpu::CodeForm::Object);
   FailureOr<Tensor> weights = prepared.get();
   if (failed(object) || failed(weights))
     return failure();
@@ -305,21 +297,101 @@ static FailureOr<Compiled> compileOnce(Session &session, bool isForFiles,
   return compiled;
 }
 
-static FailureOr<Compiled> compile(Session &session, bool isForFiles) {
+static FailureOr<Compiled> compile(Session &session, const std::string &cpu,
+                                   bool isForFiles) {
   if (failed(session.readWeights()))
     return failure();
   OwningOpRef<ModuleOp> original = session.module->clone();
   Accuracy accuracy{.measures = true};
-  FailureOr<Compiled> compiled = compileOnce(session, isForFiles, accuracy);
+  FailureOr<Compiled> compiled =
+      compileOnce(session, cpu, isForFiles, accuracy);
   if (!accuracy.inaccurate.empty()) {
     // Each layer's plan is its own, so the others need no second measurement.
     compiled = failure();
     accuracy.measures = false;
     session.module = std::move(original);
-    compiled = compileOnce(session, isForFiles, accuracy);
+    compiled = compileOnce(session, cpu, isForFiles, accuracy);
+  }
+  return compiled;
+}
+
+/// Compiles for each CPU that the options list. The most capable comes first.
+static FailureOr<std::vector<Compiled>> compileVariants(Session &session) {
+  SmallVector<StringRef> names;
+  StringRef(session.options.cpu).split(names, ',');
+  auto refuse = [&](const Twine &what) {
+    return session.report(
+        llvm::createStringError("a library for several CPUs cannot " + what));
+  };
+  llvm::StringSet<> triples;
+  for (StringRef name : names) {
+    llvm::Expected<cpu::Machine> machine = cpu::Machine::get(name);
+    if (!machine)
+      return session.report(machine.takeError());
+    triples.insert(machine->triple);
+  }
+  if (triples.size() > 1)
+    return refuse("mix x86-64 with Arm");
+  bool isSeveral = names.size() > 1;
+  if (isSeveral && session.options.externalWeights)
+    return refuse("have external weights");
+
+  if (failed(session.readWeights()))
+    return failure();
+  OwningOpRef<ModuleOp> original =
+      isSeveral ? session.module->clone() : nullptr;
+  llvm::SaveAndRestore name(session.signature.name);
+  std::vector<Compiled> variants;
+  int64_t weightBytes = 0;
+  for (auto [index, cpu] : llvm::enumerate(names)) {
+    if (isSeveral) {
+      session.module = original->clone();
+      // With a dot, this is the name of no other model.
+      session.signature.name = name.get() + "_cpu." + std::to_string(index);
+    }
+    FailureOr<Compiled> compiled =
+        compile(session, cpu.str(), /*isForFiles=*/true);
+    if (failed(compiled))
+      return failure();
+    weightBytes += compiled->library.program.weights.bytes;
+    if (isSeveral && weightBytes > kLargestLinkedWeights)
+      return refuse(
+          "hold more than 1.5 GiB of weights, with a copy for each CPU");
+    variants.push_back(std::move(*compiled));
   }
   session.weights.clear();
-  return compiled;
+  llvm::sort(variants, [](const Compiled &first, const Compiled &second) {
+    auto getRank = [](const cpu::Library &library) {
+      return std::tuple(
+          library.machine.level,
+          std::popcount(static_cast<uint64_t>(library.machine.extensions)),
+          StringRef(library.signature.name));
+    };
+    return getRank(first.library) > getRank(second.library);
+  });
+  return variants;
+}
+
+/// Of several variants, it gives the most memory that any needs, and no steps.
+static Manifest getManifest(const nn::Signature &signature,
+                            ArrayRef<Compiled> variants) {
+  Manifest manifest = getManifest(variants.front().library);
+  if (variants.size() == 1)
+    return manifest;
+  manifest.name = signature.name;
+  manifest.cpu = cpu::describeCpus(variants);
+  manifest.steps.clear();
+  manifest.arena.clear();
+  manifest.unitSteps = 0;
+  for (const Compiled &variant : variants) {
+    const cpu::Program &program = variant.library.program;
+    manifest.arenaBytes = std::max(manifest.arenaBytes, program.arenaBytes);
+    manifest.scratchBytes =
+        std::max(manifest.scratchBytes, program.scratchBytes);
+    manifest.weightBytes =
+        std::max(manifest.weightBytes, program.weights.bytes);
+  }
+  return manifest;
 }
 
 LogicalResult pantile::emitForCpu(Session &session, Stage stage,
@@ -327,7 +399,7 @@ LogicalResult pantile::emitForCpu(Session &session, Stage stage,
   if (stage == Stage::HLS)
     return session.report(
         llvm::createStringError("--emit hls needs --target hls"));
-  if (failed(layOut(session, stage)))
+  if (failed(layOut(session, session.options.cpu, stage)))
     return failure();
   OwningOpRef<ModuleOp> prepare =
       stage > Stage::Layout ? session.takePrepare() : nullptr;
@@ -349,7 +421,8 @@ LogicalResult pantile::emitForCpu(Session &session, Stage stage,
 
 FailureOr<cpu::WeightLayout> pantile::planForCpu(Session &session,
                                                  bool isDirect) {
-  if (failed(layOut(session, Stage::Layout, {.isDirect = isDirect})))
+  if (failed(layOut(session, session.options.cpu, Stage::Layout,
+                    {.isDirect = isDirect})))
     return failure();
   OwningOpRef<ModuleOp> prepare = session.takePrepare();
   if (failed(lowerKernels(session, *session.module, session.options.cpu,
@@ -376,15 +449,14 @@ LogicalResult pantile::compileForCpu(Session &session, StringRef directory) {
   llvm::Expected<OutputDirectory> output = OutputDirectory::create(directory);
   if (!output)
     return session.report(output.takeError());
-  FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/true);
-  return failure(
-      failed(compiled) ||
-      failed(session.report(cpu::writeLibrary(*output, compiled->library,
-                                              compiled->object,
-                                              std::move(compiled->weights)))) ||
-      failed(session.report(output->write(
-          Manifest::kFileName, getManifest(compiled->library).toJson()))) ||
-      failed(session.report(output->commit())));
+  FailureOr<std::vector<Compiled>> variants = compileVariants(session);
+  return failure(failed(variants) ||
+                 failed(session.report(cpu::writeLibrary(
+                     *output, session.signature, *variants))) ||
+                 failed(session.report(output->write(
+                     Manifest::kFileName,
+                     getManifest(session.signature, *variants).toJson()))) ||
+                 failed(session.report(output->commit())));
 }
 
 FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session,
@@ -393,7 +465,9 @@ FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session,
   if (failed(session.report(machine ? cpu::checkNotForeign(machine->describe())
                                     : machine.takeError())))
     return failure();
-  FailureOr<Compiled> compiled = ::compile(session, /*isForFiles=*/false);
+  FailureOr<Compiled> compiled =
+      ::compile(session, session.options.cpu, /*isForFiles=*/false);
+  session.weights.clear();
   if (failed(compiled))
     return failure();
   auto model = CpuModel::link(getManifest(compiled->library), compiled->object,

@@ -6,21 +6,20 @@ For a longer campaign: PANTILE_SEEDS=100..200 ./dev test -k "arm and random"
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bench.compiler import compile_model
-from bench.library import DTYPES, Model, read_manifest
+from bench.library import Model, read_manifest
 from bench.paths import EXAMPLES
+from emulation import ARM_CC, build_runner, emulate, qemu
 from harness import assert_agree, compile_text, output_of
 from random_graph import random_graph
 from test_precision import CNN, MLP, calibrated, normal
 
 CPUS = ["cortex-a53", "cortex-a72", "cortex-a76"]
 SEEDS = range(*map(int, os.environ.get("PANTILE_SEEDS", "0..9").split("..")))
-CC = ("clang-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld")
 TRANSFORMER = """
 model block(x: f32[1, T <= 21, 48]) -> y: f32[1, T, 48] {
   h = x |> norm: layer_norm
@@ -30,39 +29,9 @@ model block(x: f32[1, T <= 21, 48]) -> y: f32[1, T, 48] {
 """
 
 
-def qemu(cpu):
-    return "qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"
-
-
 @pytest.fixture(scope="module")
 def runner(tmp_path_factory):
-    program = tmp_path_factory.mktemp("runner") / "runner"
-    output_of(*CC, Path(__file__).with_name("emulated_runner.c"), "-o", program)
-    return program
-
-
-def emulate(runner, cpu, library, inputs, like, threads=3):
-    """Returns the outputs of the model `m`, whose shapes and types are those of `like`."""
-    manifest = read_manifest(library)
-    sizes = {
-        size: str(actual)
-        for port, array in zip(manifest["inputs"], inputs, strict=True)
-        for size, actual in zip(port["shape"], array.shape, strict=True)
-    }
-    outputs = [
-        np.ones(array.shape, DTYPES[port["type"]])
-        for port, array in zip(manifest["outputs"], like, strict=True)
-    ]
-    files = [library / f"{number}.raw" for number in range(len(inputs) + len(outputs))]
-    for array, file in zip([*inputs, *outputs], files, strict=True):
-        array.tofile(file)
-    given = [sizes[size["name"]] for size in manifest["sizes"]]
-    command = (*qemu(cpu), runner, library / "libm.so", str(threads), *given, "--", *files)
-    subprocess.run(command, cwd=library, check=True, capture_output=True)
-    return [
-        np.fromfile(file, array.dtype).reshape(array.shape)
-        for array, file in zip(outputs, files[len(inputs) :], strict=True)
-    ]
+    return build_runner(tmp_path_factory.mktemp("runner"), *ARM_CC)
 
 
 def build(text, directory, *options):
@@ -134,13 +103,22 @@ def test_dot_instructions_are_refused_by_a_cpu_without_them(runner, tmp_path):
     assert b"this CPU lacks instructions" in failure.value.stderr
 
 
+def test_one_library_serves_cores_with_and_without_dot_instructions(runner, tmp_path):
+    options, inputs = calibrated(normal(4, 96), tmp_path), [normal(3, 96)]
+    expected = on_host(MLP, inputs, tmp_path, *options)
+    library = build(MLP, tmp_path / "arm", "--cpu", "cortex-a53,cortex-a76", *options)
+    assert read_manifest(library)["target"] == {"cpu": "armv8-a+dotprod,armv8-a"}
+    for cpu in CPUS:
+        np.testing.assert_equal(emulate(runner, cpu, library, inputs, expected), expected, cpu)
+
+
 def test_embedding_example_links_the_archive(lenet, tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=lenet.image.shape, dtype=np.uint8)
     pixels.tofile(tmp_path / "digit.raw")
     compile_model(lenet.source, tmp_path, "--weights", lenet.weights, "--cpu", "cortex-a53")
     program = tmp_path / "classify"
     source = EXAMPLES / "embed" / "classify.c"
-    output_of(*CC, "-I", tmp_path, source, tmp_path / "liblenet.a", "-o", program)
+    output_of(*ARM_CC, "-I", tmp_path, source, tmp_path / "liblenet.a", "-o", program)
     printed = output_of(*qemu("cortex-a53"), program, tmp_path / "digit.raw")
     with Model(lenet.library) as model:
         expected = model.run(pixels.astype(np.float32) / 255)

@@ -169,6 +169,9 @@ Error pantile::benchCommand(Options options, const RunOptions &run,
     cantFail(model.run(buffers, sizes));
   };
   bool profiles = bench.profile || !bench.trace.empty() || !report.html.empty();
+  if (profiles && StringRef(manifest.cpu).contains(','))
+    return createStringError(
+        "a library for several CPUs cannot be profiled; compile it for one");
   measure(model, once, bench.seconds / 5, /*profiles=*/false);
   Samples samples =
       measure(model, once, bench.seconds * (profiles ? 2 : 1), profiles);

@@ -4,6 +4,7 @@ add_pantile_library(PantileCPU
   Machine.cpp
   PlanArena.cpp
   Emit/CodeGeneration.cpp
+  Emit/Dispatch.cpp
   Emit/Header.cpp
   Emit/Interface.cpp
   Emit/Link.cpp

@@ -61,6 +61,9 @@ static int getLevel(const StringMap<bool> &features) {
 }
 
 Expected<Machine> Machine::get(StringRef name) {
+  if (name.contains(','))
+    return createStringError("only a library that is written to files can be "
+                             "for several CPUs; name one");
   for (const auto &core : kArmCores)
     if (name == core.name)
       return Machine{.triple = "aarch64-unknown-linux-gnu",

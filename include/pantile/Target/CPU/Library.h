@@ -17,7 +17,7 @@ namespace pantile::cpu {
 
 /// All that describes a library, apart from its kernels and weights.
 struct Library {
-  /// Its name is a C identifier, and starts each global symbol.
+  /// Its name starts each global symbol.
   nn::Signature signature;
   Program program;
   Machine machine;
@@ -28,6 +28,13 @@ struct Library {
   }
 };
 
+/// A model's code and weights for one CPU.
+struct Compiled {
+  Library library;
+  std::string object;
+  Tensor weights;
+};
+
 enum class CodeForm : uint8_t { LLVM, Assembly, Object };
 
 /// Compiles `kernels`, a module in the LLVM dialect, with the runtime and the C
@@ -36,12 +43,23 @@ enum class CodeForm : uint8_t { LLVM, Assembly, Object };
 llvm::Expected<std::string> generateCode(mlir::ModuleOp kernels,
                                          const Library &library, CodeForm form);
 
-std::string generateHeader(const Library &library);
+/// Compiles the C interface of `name`, which passes each call on to the first
+/// of `variants` that the CPU can run.
+llvm::Expected<std::string> generateDispatch(llvm::StringRef name,
+                                             llvm::ArrayRef<Compiled> variants);
+
+/// Their architectures and extensions, with commas between.
+std::string describeCpus(llvm::ArrayRef<Compiled> variants);
+
+std::string generateHeader(const Library &library, llvm::StringRef cpus);
 
 /// Stages the header, both libraries and, if they are external, the weights.
-/// `weights` is released before linking, which maps them twice more.
-llvm::Error writeLibrary(OutputDirectory &directory, const Library &library,
-                         llvm::StringRef object, Tensor weights);
+/// A single variant has the name in `signature`; several have other names, and
+/// come in order of preference. Their weights are released before linking,
+/// which maps them twice more.
+llvm::Error writeLibrary(OutputDirectory &directory,
+                         const nn::Signature &signature,
+                         llvm::MutableArrayRef<Compiled> variants);
 
 /// Makes the back ends known to LLVM. Returns whether this machine has one.
 bool registerTarget();

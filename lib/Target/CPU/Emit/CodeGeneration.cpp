@@ -132,6 +132,23 @@ static void setTarget(Function &kernel, const Machine &machine) {
   kernel.addFnAttr("min-legal-vector-width", "512");
 }
 
+static Expected<std::string> emit(Module &module, TargetMachine &target,
+                                  CodeForm form) {
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager passes;
+  if (form == CodeForm::LLVM)
+    stream << module;
+  else if (target.addPassesToEmitFile(passes, stream, nullptr,
+                                      form == CodeForm::Object
+                                          ? CodeGenFileType::ObjectFile
+                                          : CodeGenFileType::AssemblyFile))
+    return createStringError("LLVM cannot write code for " +
+                             target.getTargetTriple().str());
+  passes.run(module);
+  return std::string(code);
+}
+
 Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
                                         const Library &library, CodeForm form) {
   Expected<std::unique_ptr<TargetMachine>> target =
@@ -161,18 +178,19 @@ Expected<std::string> cpu::generateCode(mlir::ModuleOp kernels,
     if (library.machine.isArm())
       keepProductsRounded(kernel);
   }
+  return emit(*module, **target, form);
+}
 
-  SmallString<0> code;
-  raw_svector_ostream stream(code);
-  legacy::PassManager passes;
-  if (form == CodeForm::LLVM)
-    stream << *module;
-  else if ((*target)->addPassesToEmitFile(passes, stream, nullptr,
-                                          form == CodeForm::Object
-                                              ? CodeGenFileType::ObjectFile
-                                              : CodeGenFileType::AssemblyFile))
-    return createStringError("LLVM cannot write code for " +
-                             library.machine.triple);
-  passes.run(*module);
-  return std::string(code);
+Expected<std::string> cpu::generateDispatch(StringRef name,
+                                            ArrayRef<Compiled> variants) {
+  Expected<std::unique_ptr<TargetMachine>> target =
+      createTarget(variants.front().library.machine);
+  if (!target)
+    return target.takeError();
+  LLVMContext context;
+  Module module(name, context);
+  module.setTargetTriple((*target)->getTargetTriple());
+  module.setDataLayout((*target)->createDataLayout());
+  addDispatch(module, name, variants);
+  return emit(module, **target, CodeForm::Object);
 }

@@ -6,6 +6,7 @@
 
 #include "pantile/Support/Text.h"
 #include "pantile/Target/CPU/Library.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -88,7 +89,15 @@ static std::string getCType(ElementType type) {
                  8 * getByteSize(type));
 }
 
-std::string cpu::generateHeader(const Library &library) {
+std::string cpu::describeCpus(ArrayRef<Compiled> variants) {
+  return join(map_range(variants,
+                        [](const Compiled &variant) {
+                          return variant.library.machine.describe();
+                        }),
+              ",");
+}
+
+std::string cpu::generateHeader(const Library &library, StringRef cpus) {
   const nn::Signature &signature = library.signature;
   std::string statuses, described, parameters, sizes;
   for (auto [value, status] : enumerate(runtime::kStatusNames))
@@ -119,5 +128,5 @@ std::string cpu::generateHeader(const Library &library) {
   for (const nn::Port &output : signature.outputs)
     addPort(output, "");
   return formatv(kHeader, signature.name, statuses, described, parameters,
-                 sizes, library.machine.describe());
+                 sizes, cpus);
 }

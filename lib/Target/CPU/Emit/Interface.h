@@ -17,6 +17,10 @@ namespace pantile::cpu {
 /// interface stays global.
 llvm::Error addInterface(llvm::Module &module, const Library &library);
 
+/// Fills the empty `module` with what `generateDispatch` compiles.
+void addDispatch(llvm::Module &module, llvm::StringRef name,
+                 llvm::ArrayRef<Compiled> variants);
+
 } // namespace pantile::cpu
 
 #endif // PANTILE_LIB_TARGET_CPU_EMIT_INTERFACE_H

@@ -124,37 +124,63 @@ static Error writeArchive(OutputDirectory &directory, StringRef name,
   return joinErrors(std::move(archived), std::move(written));
 }
 
-Error cpu::writeLibrary(OutputDirectory &directory, const Library &library,
-                        StringRef object, Tensor weights) {
-  const std::string &name = library.signature.name;
-  if (Error error = directory.write(name + ".h", generateHeader(library)))
-    return error;
+/// This and the next add the object file that they write to `objects`.
+static Error writeCode(const std::string &path, StringRef code,
+                       SmallVectorImpl<std::string> &objects) {
+  return writeFileAtomically(objects.emplace_back(path),
+                             [&](raw_ostream &stream) { stream << code; });
+}
 
-  // The parts lie beside the staged files, and go when those are moved away.
-  std::string shared = directory.stage("lib" + name + ".so");
-  std::string folder = sys::path::parent_path(shared).str() + "/";
-  SmallVector<std::string> objects = {folder + name + ".o"};
-  if (Error error = writeFileAtomically(
-          objects[0], [&](raw_ostream &stream) { stream << object; }))
-    return error;
-  auto writeWeights = [&](raw_ostream &stream) {
-    if (!library.hasExternalWeights)
-      return writeDataObject(stream, library.machine,
-                             library.getSymbol("weights"), weights.getBytes());
+static Error writeWeights(OutputDirectory &directory, const std::string &folder,
+                          const Library &library, const Tensor &weights,
+                          SmallVectorImpl<std::string> &objects) {
+  const std::string &name = library.signature.name;
+  if (!library.hasExternalWeights)
+    return writeFileAtomically(
+        objects.emplace_back(folder + name + ".weights.o"),
+        [&](raw_ostream &stream) {
+          writeDataObject(stream, library.machine, library.getSymbol("weights"),
+                          weights.getBytes());
+        });
+  return directory.write(name + ".weights", [&](raw_ostream &stream) {
     writeBytes(stream, runtime::WeightsHeader{
                            .fingerprint = library.program.weights.fingerprint,
                            .weightBytes = library.program.weights.bytes});
     stream.write_zeros(runtime::kWeightsOffset -
                        sizeof(runtime::WeightsHeader));
     stream << toStringRef(weights.getBytes());
-  };
-  if (Error error = library.hasExternalWeights
-                        ? directory.write(name + ".weights", writeWeights)
-                        : writeFileAtomically(objects.emplace_back(
-                                                  folder + name + ".weights.o"),
-                                              writeWeights))
+  });
+}
+
+Error cpu::writeLibrary(OutputDirectory &directory,
+                        const nn::Signature &signature,
+                        MutableArrayRef<Compiled> variants) {
+  const std::string &name = signature.name;
+  const Machine &machine = variants.front().library.machine;
+  if (Error error = directory.write(
+          name + ".h", generateHeader({signature}, describeCpus(variants))))
     return error;
-  weights = Tensor();
+
+  // The parts lie beside the staged files, and go when those are moved away.
+  std::string shared = directory.stage("lib" + name + ".so");
+  std::string folder = sys::path::parent_path(shared).str() + "/";
+  SmallVector<std::string> objects;
+  if (variants.size() > 1) {
+    Expected<std::string> dispatch = generateDispatch(name, variants);
+    if (Error error = dispatch
+                          ? writeCode(folder + name + ".o", *dispatch, objects)
+                          : dispatch.takeError())
+      return error;
+  }
+  for (auto &[library, object, weights] : variants) {
+    if (Error error =
+            writeCode(folder + library.signature.name + ".o", object, objects))
+      return error;
+    if (Error error =
+            writeWeights(directory, folder, library, weights, objects))
+      return error;
+    weights = Tensor();
+  }
   if (Error error = writeArchive(directory, "lib" + name + ".a", objects))
     return error;
 
@@ -162,11 +188,11 @@ Error cpu::writeLibrary(OutputDirectory &directory, const Library &library,
   // against.
   std::string empty = folder + "empty.part", libc = folder + "libc.part";
   if (Error error = writeFileAtomically(empty, [&](raw_ostream &stream) {
-        writeDataObject(stream, library.machine, "empty", {});
+        writeDataObject(stream, machine, "empty", {});
       }))
     return error;
-  if (Error error = linkShared(library.machine, libc, "libc.so.6", empty))
+  if (Error error = linkShared(machine, libc, "libc.so.6", empty))
     return error;
   objects.push_back(libc);
-  return linkShared(library.machine, shared, "lib" + name + ".so", objects);
+  return linkShared(machine, shared, "lib" + name + ".so", objects);
 }
