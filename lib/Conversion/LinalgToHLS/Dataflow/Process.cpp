@@ -266,7 +266,8 @@ void Process::overlap(const Source &source, const Shape &shape,
               0) *
           (shape.trips[loop] - 1);
     if (int64_t lead =
-            std::max(std::max<int64_t>(needed, 0) / holding.width + 1, words - rate * phases);
+            std::max(std::max<int64_t>(needed, 0) / holding.width + 1,
+                     words - rate * phases);
         rate > 0 && lead < holding.lead)
       std::tie(holding.lead, holding.rate, holding.phaseLoops) =
           std::tuple(lead, rate, count + 1);
