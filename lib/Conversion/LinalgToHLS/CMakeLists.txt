@@ -4,10 +4,13 @@ add_pantile_library(PantileLinalgToHLS
   Dataflow/Process.cpp
   Dataflow/ProcessBuilder.cpp
   Dataflow/SinglePipeline.cpp
-  Engine/Datapaths.cpp
+  Engine/ChooseTiles.cpp
+  Engine/Datapath.cpp
   Engine/Engine.cpp
+  Engine/Finish.cpp
   Engine/Layer.cpp
   Engine/Memory.cpp
+  Engine/Reduce.cpp
   Engine/Schedule.cpp
   Engine/Sharing.cpp
   Engine/StageBuilder.cpp

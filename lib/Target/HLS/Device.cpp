@@ -72,7 +72,7 @@ static Expected<Device> readDevice(StringRef path) {
 }
 
 Expected<Device> Device::get(StringRef name) {
-  if (name.ends_with(".json"))
+  if (name.ends_with_insensitive(".json"))
     return readDevice(name);
   const Device devices[] = {
       {"xc7z020", "xc7z020clg400-1", {220, 280, 0, 53'200, 106'400}, 2.1},

@@ -135,6 +135,9 @@ struct Schedule {
   double cycles = 0;
 };
 
+/// Fills in a schedule whose unit, widths and tile are set.
+void completeSchedule(const Layer &layer, const EngineShape &shape,
+                      Schedule &schedule);
 /// The fastest schedule of each layer whose buffers fit, or else the smallest.
 /// Fails if a user's directive cannot be obeyed.
 mlir::FailureOr<std::vector<Schedule>>
