@@ -155,6 +155,7 @@ static LogicalResult analyze(Session &session, const AnalysisOptions &request,
   if (failed(narrowed))
     return failure();
   result.name = signature.name;
+  result.assumesRanges = session.assumesRanges;
   result.parameters = analysis::countParameters(model);
   for (auto [index, each] : llvm::enumerate(sizes)) {
     Analysis::Run &run = result.runs.emplace_back();

@@ -49,11 +49,13 @@ llvm::Expected<std::unique_ptr<Model>> pantile::load(const Options &options,
         !options.constants.empty() || !options.states.empty() ||
         !options.schedules.empty() || !options.optimize ||
         options.precision != Precision::F32 ||
-        !options.calibration.files.empty())
+        !options.calibration.files.empty() || options.target != Target::CPU ||
+        options.cpu != Options().cpu)
       return llvm::createStringError(
           "'" + options.model +
-          "' is compiled already, so --weights, --shape, --schedule, "
-          "--precision, --calibrate and -O0 cannot change it");
+          "' is compiled already, so --weights, --shape, --constant, --state, "
+          "--schedule, "
+          "--precision, --calibrate, --target, --cpu and -O0 cannot change it");
     return open(options.model, threads);
   }
   Session session(options);

@@ -18,6 +18,11 @@ using namespace pantile;
 
 FailureOr<hls::Platform> pantile::getPlatform(Session &session) {
   const Options &options = session.options;
+  if (options.externalWeights || options.precision == Precision::BF16)
+    return session.report(llvm::createStringError(
+        Twine(options.externalWeights ? "--external-weights"
+                                      : "--precision bf16") +
+        " applies only to --target cpu"));
   llvm::Expected<hls::Device> device = hls::Device::get(options.device);
   if (!device)
     return session.report(device.takeError());

@@ -25,12 +25,6 @@ model probe(x: f32[{0}, 512], memory: f32[{1}, 16384]) -> (y, total) {{
   (x |> arithmetic: linear(512, bias=false)), (memory |> reading: sum(axes=1))
 })";
 
-/// Weights of four bits are widened to f32 before they are multiplied.
-static Precision getArithmetic(const Options &options) {
-  return options.precision == Precision::Int4 ? Precision::F32
-                                              : options.precision;
-}
-
 static Expected<Roofline> measureHost(const Options &given, int threads) {
   Expected<cpu::Machine> machine = cpu::Machine::get(given.cpu);
   if (!machine)
@@ -42,7 +36,7 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
   // A machine with more cores also has more cache.
   int64_t bytes = std::clamp<int64_t>(cores << 24, 8 * machine->l3, 1 << 30);
   Options options{.weights = kRandomWeights.str(),
-                  .precision = getArithmetic(given),
+                  .precision = given.precision,
                   .cpu = given.cpu};
   Session session(options);
   session.assumesRanges = true;
@@ -111,27 +105,34 @@ static Roofline getA100(Precision precision) {
 
 /// Every DSP multiplies in every cycle, and the fabric adds.
 static Roofline getFpga(const hls::Device &device, const Options &options) {
-  bool isFloat = getArithmetic(options) != Precision::Int8;
+  bool isFloat = options.precision != Precision::Int8;
   hls::Core multiplier = hls::getCore(
       isFloat ? hls::CoreKind::Multiplier : hls::CoreKind::IntegerMultiplier,
       hls::Platform{device, options.clockNanoseconds});
   int64_t multipliers = std::max<int64_t>(
       options.dsp.value_or(device.resources.dsp) / multiplier.resources.dsp, 1);
+  multipliers *= isFloat || device.isSeries7() ? 1 : 2;
   return {device.name,
           2e9 * static_cast<double>(multipliers) / options.clockNanoseconds,
           device.gigabytesPerSecond * 1e9};
 }
 
-Expected<Roofline> pantile::getRoofline(StringRef name, const Options &options,
-                                        int threads) {
+Expected<Roofline> pantile::getRoofline(StringRef name, Options options,
+                                        int threads, bool assumesRanges) {
+  // Where only the weights are narrow, they are widened before they are
+  // multiplied.
+  if (options.precision == Precision::Int4 ||
+      (options.precision == Precision::Int8 && !assumesRanges &&
+       options.calibration.files.empty()))
+    options.precision = Precision::F32;
   if (name.equals_insensitive("host"))
     return measureHost(options, threads);
   if (name.equals_insensitive("a100"))
-    return getA100(getArithmetic(options));
+    return getA100(options.precision);
   Expected<hls::Device> device = hls::Device::get(name);
   if (device)
     return getFpga(*device, options);
-  if (name.ends_with(".json"))
+  if (name.ends_with_insensitive(".json"))
     return device.takeError();
   return createStringError("--machine takes host, a100 or an FPGA: " +
                            toString(device.takeError()));

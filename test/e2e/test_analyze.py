@@ -146,6 +146,7 @@ def test_precision_narrows_the_weights_that_decoding_reads(precision, bits):
     wide = analyze(LAYER, "--shape", "x=1x768")
     narrow = analyze(LAYER, "--shape", "x=1x768", "--precision", precision)
     assert narrow["total"]["flops"] == wide["total"]["flops"]
+    assert narrow["machines"][0]["peak"] == (312e12 if precision == "bf16" else 156e12)
     for key in "total", "fused":
         assert narrow[key]["bytes"] == pytest.approx(6_488_064 * bits / 8, rel=0.05)
 

@@ -16,7 +16,7 @@ DESIGNS = {
     "lenet": ("lenet", "xc7z020", "dataflow", ()),
     "lenet_axis": ("lenet", "xc7z020", "dataflow", ("--io", "axis")),
     "lenet_engine": ("lenet", "xc7z020", "engine", ()),
-    "mlp_latency": ("mlp", "kv260", "pipeline", ("--goal", "latency")),
+    "mlp_latency": ("mlp", "u280", "pipeline", ("--goal", "latency")),
 }
 
 
@@ -62,7 +62,7 @@ def test_cycles_are_not_below_the_floors_that_the_code_sets(designs, key):
         if count.isdigit()
     }
     words = [count for name, count in counts.items() if name.startswith("words")]
-    peak_bytes = {"xc7z020": 2.1, "kv260": 19.2}[report["device"]] * report["clock_ns"]
+    peak_bytes = {"xc7z020": 2.1, "u280": 460}[report["device"]] * report["clock_ns"]
     assert counts["products"] >= report["macs"]
     assert report["cycles"] >= counts["products"] / report["multipliers"]
     assert report["cycles"] >= max(words) > 0

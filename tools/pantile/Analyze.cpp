@@ -379,7 +379,8 @@ Error pantile::analyzeCommand(const Options &options, AnalysisOptions request,
     if (Error error = analyze(own, request).moveInto(variant.analysis))
       return error;
   }
-  auto machines = getMachines(options, report, threads);
+  auto machines = getMachines(options, report, threads,
+                              variants.front().analysis.assumesRanges);
   if (!machines)
     return machines.takeError();
   if (!report.html.empty())

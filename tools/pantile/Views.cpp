@@ -14,7 +14,7 @@ using namespace pantile::report;
 
 Expected<std::vector<analysis::Roofline>>
 pantile::getMachines(const Options &options, const ReportOptions &report,
-                     int threads) {
+                     int threads, bool assumesRanges) {
   std::vector<analysis::Roofline> machines;
   if (report.gigaflops > 0)
     machines.push_back(
@@ -23,7 +23,7 @@ pantile::getMachines(const Options &options, const ReportOptions &report,
   if (machines.empty() && names.empty())
     names = {options.device.empty() ? "host" : options.device};
   for (const std::string &name : names)
-    if (Error error = getRoofline(name, options, threads)
+    if (Error error = getRoofline(name, options, threads, assumesRanges)
                           .moveInto(machines.emplace_back()))
       return error;
   return machines;

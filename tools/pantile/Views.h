@@ -14,7 +14,8 @@ namespace pantile {
 
 /// With none asked for, this is the target: the host, or the FPGA.
 llvm::Expected<std::vector<analysis::Roofline>>
-getMachines(const Options &options, const ReportOptions &report, int threads);
+getMachines(const Options &options, const ReportOptions &report, int threads,
+            bool assumesRanges = false);
 
 /// One line, with the peak, the bandwidth and the ridge.
 std::string describeMachine(const analysis::Roofline &machine);

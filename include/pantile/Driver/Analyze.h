@@ -37,6 +37,8 @@ struct Analysis {
 
   std::string name;
   double parameters = 0;
+  /// Whether int8 was counted for activations too, and not only for weights.
+  bool assumesRanges = false;
   /// The bytes of each cache of the CPU, from L1 out.
   std::vector<int64_t> caches;
   std::vector<Run> runs;
@@ -49,8 +51,10 @@ llvm::Expected<Analysis> analyze(Options options,
 
 /// `name` is `host`, `a100` or an FPGA. The host is measured now, on `threads`
 /// threads. The peak is that for the options' precision, CPU and clock.
-llvm::Expected<analysis::Roofline>
-getRoofline(llvm::StringRef name, const Options &options, int threads);
+/// `assumesRanges` stands for calibration.
+llvm::Expected<analysis::Roofline> getRoofline(llvm::StringRef name,
+                                               Options options, int threads,
+                                               bool assumesRanges = false);
 
 } // namespace pantile
 
