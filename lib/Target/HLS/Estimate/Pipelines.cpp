@@ -245,7 +245,8 @@ static Resources getArrayCost(Value array) {
                !getConstantIntValue(user->getOperand(1));
       }))
     bank.lut = 0;
-  return bank * static_cast<double>(llvm::product_of(type.getShape().drop_front()));
+  return bank *
+         static_cast<double>(llvm::product_of(type.getShape().drop_front()));
 }
 
 /// The arrays of a function, and its logic outside pipelines.
