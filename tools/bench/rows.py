@@ -12,7 +12,7 @@ from bench.accuracy import TOLERANCE
 from bench.forms.gpt2 import count_decode_bytes
 from bench.lessons import LESSONS
 from bench.paths import EXAMPLES, PACKAGE
-from bench.twins import VISION_EXPORTS
+from bench.twins import FAMILIES, VISION_EXPORTS, VISION_VARIANTS
 
 MODELS = PACKAGE / "models"
 SUBJECT = "pantile"
@@ -80,6 +80,12 @@ def example(name: str, peers: tuple[str, ...] = RUNTIMES) -> Row:
     return Row(name, name, Build(EXAMPLES / f"{name}.pnt"), peers)
 
 
+def export(twin: str, *options: str) -> Row:
+    """Returns a row of the second suite, in which every engine starts from the same ONNX file."""
+    peers = ("onnxruntime", "openvino")
+    return Row(f"onnx_{twin}", twin, Build(options=options), peers, group="onnx")
+
+
 GPT2 = Build(EXAMPLES / "gpt2.pnt")
 BERT = Build(MODELS / "bert_encoder.pnt")
 FIXED_LENGTH = ("--shape", "tokens=128")
@@ -123,17 +129,9 @@ F32_ROWS = (
         rivals={"fixed": Build(BERT.source, FIXED_LENGTH)},
         group="lengths",
     ),
-    *(
-        Row(f"onnx_{name}", name, Build(), ("onnxruntime",), group="onnx")
-        for name in VISION_EXPORTS
-    ),
-    Row(
-        "onnx_minilm",
-        "minilm",
-        Build(options=("--shape", "input_ids=1x<=512")),
-        ("onnxruntime",),
-        group="onnx",
-    ),
+    *map(export, (*VISION_EXPORTS, *VISION_VARIANTS, *FAMILIES["scenes"], *FAMILIES["speech"])),
+    *map(export, ("style_transfer", "bert_encoder", "vit")),
+    export("minilm", "--shape", "input_ids=1x<=512"),
     Row(
         "onnx_resnet50",
         "resnet50",

@@ -93,9 +93,12 @@ def make_text_runners(job: Job, text: Text) -> Iterator[Runner]:
 def make_runners(job: Job) -> Iterator[Runner]:
     inputs = job.assets.inputs()
     for path in prepare(job):
-        yield make_runner(make_request(job, path), inputs)
+        model = openvino.Core().read_model(path)
+        if model.is_dynamic():
+            model.reshape(dict(enumerate(list(array.shape) for array in inputs)))
+        yield make_runner(make_request(job, model), inputs)
         if job.row.precision == "int8":
-            yield make_runner(make_request(job, path, "bf16"), inputs)
+            yield make_runner(make_request(job, model, "bf16"), inputs)
     if job.assets.twin == "attention":
         for stateful in (False, True):
             request = make_request(job, forms.make_causal_attention(inputs[0].shape, stateful))

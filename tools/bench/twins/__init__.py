@@ -26,6 +26,8 @@ VISION_EXPORTS = (
     "convnext_tiny",
     "swin_t",
 )
+# Classifiers at other sizes than one image of 224 by 224.
+VISION_VARIANTS = ("inception_v3", "mobilenet_v2_odd", "resnet18_batch8", "mobilenet_v3_batch32")
 # Each module here has a function for each of its twins, under the twin's name.
 FAMILIES = {
     "small": ("perceptron", "mlp", "lenet", "dynamic_batch"),
@@ -35,14 +37,16 @@ FAMILIES = {
     "sequences": ("attention", "streaming_gru"),
     "published": ("gpt2", "smollm2", "bert", "bert_encoder", "vit"),
     "learners": tuple(LESSONS),
-    "exported": (*VISION_EXPORTS, "minilm"),
+    "exported": (*VISION_EXPORTS, *VISION_VARIANTS, "minilm"),
+    "scenes": ("unet", "lraspp", "ssdlite"),
+    "speech": ("whisper_encoder", "wav2vec2_features", "lstm", "gru"),
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
 # Language models with a key-value cache. Their twins give logits once in every so many tokens.
 DECODERS = ("gpt2", "smollm2")
 LOGITS_STRIDE = 8
 # The other twins that hold attention.
-WITH_ATTENTION = ("attention", "bert", "bert_encoder", "vit")
+WITH_ATTENTION = ("attention", "bert", "bert_encoder", "vit", "whisper_encoder")
 
 
 def build(name: str) -> "Twin":

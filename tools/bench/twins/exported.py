@@ -16,18 +16,26 @@ from bench.twins.twin import Twin, seed_weights
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def classifier(name: str) -> Twin:
-    settings = {"aux_logits": False, "init_weights": False} if name == "googlenet" else {}
+def classifier(name: str, shape: tuple[int, ...] = (1, 3, 224, 224), **settings: object) -> Twin:
+    if name in ("googlenet", "inception_v3"):
+        settings |= {"aux_logits": False, "init_weights": False}
     module = torchvision.models.get_model(name, **settings).eval()
     generator = torch.Generator().manual_seed(0)
     # Swin's tables of relative positions are no weights.
     tables = {key: x.clone() for key, x in module.state_dict().items() if not x.is_floating_point()}
     seed_weights(module, generator)
     module.load_state_dict(tables, strict=False)
-    return Twin(module, (torch.randn((1, 3, 224, 224), generator=generator),))
+    return Twin(module, (torch.randn(shape, generator=generator),))
 
 
 globals().update({name: partial(classifier, name) for name in VISION_EXPORTS})
+inception_v3 = partial(classifier, "inception_v3", (1, 3, 299, 299))
+# Its widths are 27, 14, 20, 54, 82 and so on, as pruning leaves them.
+mobilenet_v2_odd = partial(
+    classifier, "mobilenet_v2", (1, 3, 201, 267), width_mult=0.85, round_nearest=1
+)
+resnet18_batch8 = partial(classifier, "resnet18", (8, 3, 224, 224))
+mobilenet_v3_batch32 = partial(classifier, "mobilenet_v3_small", (32, 3, 224, 224))
 
 
 def minilm() -> Twin:
