@@ -9,10 +9,11 @@ from pathlib import Path
 
 from bench import estimator, hls, report
 from bench.paths import PANTILE
-from bench.rows import DEFAULT_PEERS, PEERS, ROWS
+from bench.rows import AVX2, DEFAULT_PEERS, PEERS, ROWS
 from bench.session import Session
 
 NAMES = [row.name for row in ROWS]
+SUITES = list(dict.fromkeys(row.group for row in ROWS if row.group))
 COMMANDS = {"hls": hls.main, "estimator": estimator.main}
 
 
@@ -24,7 +25,10 @@ def parse_arguments() -> argparse.Namespace:
         epilog="For FPGAs, see ./dev bench hls --help and ./dev bench estimator --help.",
     )
     parser.add_argument(
-        "rows", nargs="*", metavar="ROW", help=f"names or globs (default: {' '.join(NAMES)})"
+        "rows",
+        nargs="*",
+        metavar="ROW",
+        help=f"suites ({' '.join(SUITES)}), names or globs (default: {' '.join(NAMES)})",
     )
     parser.add_argument(
         "--threads", nargs="+", type=int, default=[1, 2][:cores], metavar="N", help="default: 1 2"
@@ -38,7 +42,12 @@ def parse_arguments() -> argparse.Namespace:
         help=f"give none to time pantile alone (default: {' '.join(DEFAULT_PEERS)})",
     )
     parser.add_argument(
-        "--cpu", default="native", help="what pantile, IREE and the peak probe are compiled for"
+        "--cpu",
+        default="native",
+        help=f"what pantile, IREE and the peak probe are compiled for; {AVX2} holds OpenVINO too",
+    )
+    parser.add_argument(
+        "--prepare", action="store_true", help="only make the rows' weights and the peers' models"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's time")
     parser.add_argument(
@@ -53,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
 
     for pattern in arguments.rows:
-        if not fnmatch.filter(NAMES, pattern):
+        if pattern not in SUITES and not fnmatch.filter(NAMES, pattern):
             parser.error(f"no row matches '{pattern}'; the rows are {', '.join(NAMES)}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -84,12 +93,21 @@ def main() -> int:
     session = Session(arguments.threads, arguments.rounds, arguments.peers, arguments.cpu)
     with closing(session):
         for row in ROWS:
-            if any(fnmatch.fnmatch(row.name, pattern) for pattern in arguments.rows or ["*"]):
-                for comparison in session.measure(row):
-                    print(report.format_progress(comparison), file=sys.stderr)
-    print(f"\n{report.to_markdown(session.results)}")
-    if arguments.json:
-        arguments.json.write_text(report.to_json(session.results, arguments.cpu))
+            if not any(
+                p == row.group or fnmatch.fnmatch(row.name, p) for p in arguments.rows or "*"
+            ):
+                continue
+            if arguments.prepare:
+                session.prepare(row)
+                continue
+            for comparison in session.measure(row):
+                print(report.format_progress(comparison), file=sys.stderr)
+            # A long run that is cut short leaves what it has found.
+            if arguments.json:
+                arguments.json.write_text(report.to_json(session.results, arguments.cpu))
+    if not arguments.prepare:
+        print(f"\n{report.to_markdown(session.results)}")
+
     return 1 if session.results.failures else 0
 
 

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,11 @@ import numpy as np
 from bench import twins
 from bench.accuracy import Array
 from bench.paths import CACHE
+
+
+@lru_cache(maxsize=1)
+def read_arrays(path: Path) -> tuple[Array, ...]:
+    return tuple(np.load(path).values())
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Assets:
         return path
 
     def inputs(self) -> list[Array]:
-        return list(np.load(self.directory / "inputs.npz").values())
+        return list(read_arrays(self.directory / "inputs.npz"))
 
     def reference(self) -> list[Array]:
         return list(np.load(self.directory / "reference.npz").values())

@@ -7,14 +7,16 @@ from dataclasses import asdict
 from tabulate import tabulate
 
 from bench.results import Comparison, Results
-from bench.rows import SUBJECT
+from bench.rows import ROWS, SUBJECT
+from bench.targets import LOADERS, Budget, check_budgets, find_mean_target, find_row_target
 
-# The peers that load a model from a file with no compiler run, so that start-up compares.
-LOADERS = ("onnxruntime", "openvino")
 LEGEND = """\
 Times are medians in ms. A ratio is the fastest peer's time over pantile's: the median of the
 rounds, and their range. Every engine is timed through its leanest Python call, which is much of
-the time on the smallest models. The error is pantile's, as a share of the largest output."""
+the time on the smallest models. The limit is the longer of two times: the row's direct FLOPs at the
+measured peak, and its weights, inputs and outputs at the measured bandwidth. Over 100% of it takes
+an algorithm with fewer multiplications. The error is pantile's, as a share of the largest
+output."""
 
 
 def format_ms(seconds: float) -> str:
@@ -45,22 +47,53 @@ def format_table(headers: Sequence[str], lines: Iterable[Sequence[object]]) -> s
     return tabulate(lines, headers, "pipe", disable_numparse=True, colalign=alignment)
 
 
+def format_target(ratio: float | None, target: float | None) -> str:
+    if ratio is None or target is None:
+        return ""
+    return f"{target:g} {'met' if ratio >= target else 'MISSED'}"
+
+
+def format_row(comparison: Comparison, names: Sequence[str]) -> list[object]:
+    ours, share = comparison.timings.get(SUBJECT), comparison.limit_share
+    return [
+        comparison.row.name,
+        comparison.threads,
+        *(format_time(comparison, name) for name in names),
+        format_ratio(comparison),
+        format_target(comparison.ratio, find_row_target(comparison.row)),
+        "" if share is None else f"{share:.0%}",
+        f"{ours.loaded.error:.0e}" if ours else "",
+    ]
+
+
 def format_speed(comparisons: Sequence[Comparison], means: dict[int, float]) -> str:
     names = list(dict.fromkeys([SUBJECT, *(name for c in comparisons for name in c.timings)]))
+    group = comparisons[0].row.group
     lines = []
     for threads in sorted({comparison.threads for comparison in comparisons}):
-        rows = [comparison for comparison in comparisons if comparison.threads == threads]
-        for comparison in rows:
-            times = [format_time(comparison, name) for name in names]
-            ours = comparison.timings.get(SUBJECT)
-            error = f"{ours.loaded.error:.0e}" if ours else ""
-            lines.append([comparison.row.name, threads, *times, format_ratio(comparison), error])
+        rows = [format_row(c, names) for c in comparisons if c.threads == threads]
+        lines += rows
         if threads in means and len(rows) > 1:
-            blanks = [""] * len(names)
-            lines.append(
-                [f"geometric mean of {len(rows)}", threads, *blanks, f"{means[threads]:.2f}"]
-            )
-    return format_table(["model", "threads", *names, "ratio", "error"], lines)
+            # The mean of some rows says nothing about the suite's target.
+            is_whole = len(rows) == sum(row.group == group for row in ROWS)
+            target = format_target(means[threads], find_mean_target(group) if is_whole else None)
+            title, blanks = f"geometric mean of {len(rows)}", [""] * len(names)
+            lines.append([title, threads, *blanks, f"{means[threads]:.2f}", target])
+    headers = [group or "model", "threads", *names, "ratio", "target", "of limit", "error"]
+    return format_table(headers, lines)
+
+
+def format_budget(budget: Budget) -> str:
+    measured = f"{budget.measured:.{0 if budget.bound >= 100 else 2}f}"
+    bound = f"{'>=' if budget.is_floor else '<='} {budget.bound:.4g}"
+    return f"{measured} {bound} {'met' if budget.is_met else 'MISSED'}"
+
+
+def format_budgets(budgets: Sequence[Budget]) -> str:
+    cells = {(budget.model, budget.what): format_budget(budget) for budget in budgets}
+    models, columns = (list(dict.fromkeys(keys)) for keys in zip(*cells, strict=True))
+    lines = [[model, *(cells.get((model, what), "") for what in columns)] for model in models]
+    return format_table(["budgets", *columns], lines)
 
 
 def format_footprints(results: Results) -> str:
@@ -113,6 +146,8 @@ def to_markdown(results: Results) -> str:
     ]
     if results.footprints:
         parts += [format_footprints(results), "Start-up is loading the model and running it once."]
+    if budgets := list(check_budgets(results)):
+        parts.append(format_budgets(budgets))
     if training := [c for c in results.comparisons if c.row.trains]:
         parts += [format_training(training), "Added memory is the peak less that before loading."]
     parts += [f"Failed: {failure}" for failure in results.failures]
@@ -127,6 +162,8 @@ def to_json(results: Results, cpu: str) -> str:
             "fastest_peer": comparison.fastest_peer,
             "ratio": comparison.ratio,
             "ratios": comparison.ratios,
+            "target": find_row_target(comparison.row),
+            "limit_share": comparison.limit_share,
             "bandwidth_share": comparison.bandwidth_share,
             "engines": {
                 name: {
@@ -144,6 +181,9 @@ def to_json(results: Results, cpu: str) -> str:
         "comparisons": comparisons,
         "geometric_means": {g: results.geometric_means(g) for g in find_groups(results) if g},
         "footprints": {name: asdict(footprint) for name, footprint in results.footprints.items()},
+        "budgets": [
+            asdict(budget) | {"is_met": budget.is_met} for budget in check_budgets(results)
+        ],
         "failures": results.failures,
     }
     return json.dumps(document, indent=2) + "\n"

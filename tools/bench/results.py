@@ -10,7 +10,7 @@ from bench.worker import Loaded
 @dataclass(frozen=True)
 class Timing:
     loaded: Loaded
-    # The seconds of one run, in each round.
+    # The seconds of one run, in each round. A peer that is far behind leaves early.
     rounds: list[float] = field(default_factory=list)
 
     @property
@@ -25,6 +25,8 @@ class Comparison:
     row: Row
     threads: int
     timings: dict[str, Timing]
+    # The longer of the times that its arithmetic and its traffic take at the machine's best.
+    least_seconds: float | None = None
 
     @property
     def fastest_peer(self) -> str | None:
@@ -36,7 +38,7 @@ class Comparison:
         if SUBJECT not in self.timings or name is None or name not in self.timings:
             return []
         rounds = self.timings[name].rounds, self.timings[SUBJECT].rounds
-        return [theirs / ours for theirs, ours in zip(*rounds, strict=True)]
+        return [theirs / ours for theirs, ours in zip(*rounds, strict=False)]
 
     @property
     def ratios(self) -> list[float]:
@@ -47,6 +49,13 @@ class Comparison:
         """How much of the machine's measured memory bandwidth pantile puts to use."""
         shares = self.ratios_to(MEMORY)
         return statistics.median(shares) if shares else None
+
+    @property
+    def limit_share(self) -> float | None:
+        """The machine's least time over pantile's. Fewer multiplications can take it above 1."""
+        if self.least_seconds is None or SUBJECT not in self.timings:
+            return None
+        return self.least_seconds / self.timings[SUBJECT].median
 
     @property
     def ratio(self) -> float | None:
@@ -63,6 +72,8 @@ class Footprint:
     weights_bytes: int
     code_bytes: int
     arena_bytes: int
+    # The most that the arena's tensors hold at one time.
+    live_bytes: int
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,9 @@ PEERS = (*WITH_IREE, "llama_cpp")
 DEFAULT_PEERS = (*WITH_CACHE, "iree", *(["llama_cpp"] if "LLAMA_CPP" in os.environ else []))
 # The engine that only reads a row's `traffic`. It is a yardstick, and never the fastest peer.
 MEMORY = "memory"
+# The engine that only multiplies and adds, as often as a row's `flops` say.
+PEAK = "peak"
+AVX2 = "x86-64-v3"
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Row:
     group: str | None = "f32"
     # In int8, a model that takes no text is calibrated.
     precision: str = "f32"
+    # What to compile for, whatever `--cpu` says.
+    cpu: str | None = None
 
     @property
     def trains(self) -> bool:
@@ -140,7 +145,7 @@ F32_ROWS = (
         rivals={"pnt": Build(EXAMPLES / "resnet50.pnt")},
         group=None,
     ),
-    Row("matmul", "matmul", Build(MODELS / "matmul.pnt"), ("peak",), flops=2 * 1024**3, group=None),
+    Row("matmul", "matmul", Build(MODELS / "matmul.pnt"), (PEAK,), flops=2 * 1024**3, group=None),
     Row(
         "custom_op",
         "custom_op",
@@ -175,6 +180,11 @@ BF16 = ("conv_layer", "alexnet", "vgg16", *INT8, *TRANSFORMERS)
 
 ROWS = (
     *F32_ROWS,
+    *(
+        replace(row, name=f"{row.name}_avx2", peers=("openvino",), group="avx2", cpu=AVX2)
+        for row in F32_ROWS
+        if row.group == "f32"
+    ),
     *(narrowed(name, "bf16", ("openvino",), "bf16") for name in BF16),
     *(narrowed(name, "int8", ("onnxruntime", "openvino"), "int8") for name in INT8),
     *(narrowed("gpt2_decode", bits, ("llama_cpp",), "weights") for bits in ("int8", "int4")),

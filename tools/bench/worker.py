@@ -26,6 +26,8 @@ from bench.twins import LOGITS_STRIDE
 # A round warms up for at least one call, and then takes the median of at least three samples.
 WARM_UP_SECONDS = 0.02
 ROUND_SECONDS = 0.1
+# A call this long has warmed every cache in its first hundredths, and is a round by itself.
+LONG_CALL_SECONDS = 0.25
 # Quick calls are timed in batches of this length, beside which reading the clock costs nothing.
 SAMPLE_SECONDS = 0.001
 PR_SET_PDEATHSIG = 1
@@ -53,6 +55,13 @@ def read_memory(field: str) -> int:
     return int(match[1]) * 1024
 
 
+def read_into_page_cache(path: Path) -> None:
+    chunk = bytearray(1 << 20)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(chunk):
+            pass
+
+
 def time_round(runner: Runner) -> float:
     """Returns the seconds that one call takes."""
     timer = timeit.Timer(runner.call)
@@ -60,6 +69,8 @@ def time_round(runner: Runner) -> float:
         runner.restart()
         return statistics.median(timer.repeat(runner.steps, 1))
     warm_up = [timer.timeit(1)]
+    if warm_up[0] >= LONG_CALL_SECONDS:
+        return warm_up[0]
     deadline = time.perf_counter() + WARM_UP_SECONDS - warm_up[0]
     while time.perf_counter() < deadline:
         warm_up.append(timer.timeit(1))
@@ -87,18 +98,30 @@ class Server:
         self.resources = ExitStack()
         self.runner: Runner | None = None
 
-    def load(self, job: Job) -> Loaded:
+    def prepare(self, job: Job) -> list[Path]:
         engine = import_engine(self.engine)
-        if hasattr(engine, "prepare"):
-            engine.prepare(job)
+        return list(engine.prepare(job)) if hasattr(engine, "prepare") else []
+
+    def load(self, job: Job) -> Loaded:
+        # Start-up counts neither the disk, for any engine, nor the reading of the inputs.
+        for path in self.prepare(job)[:1]:
+            for file in path.parent.glob(f"{path.stem}.*"):
+                read_into_page_cache(file)
+        job.assets.inputs()
+        engine = import_engine(self.engine)
         idle = read_memory("VmRSS")
         start = time.perf_counter()
         runners = iter(self.resources.enter_context(engine.load(job)))
         self.runner = next(runners)
-        (self.runner.restart or self.runner.call)()
+        if not self.runner.has_run:
+            (self.runner.restart or self.runner.call)()
         startup = time.perf_counter() - start
         peak = read_memory("VmHWM")
         if others := list(runners):
+            # No form is judged by its first run.
+            for other in others:
+                if not other.has_run:
+                    (other.restart or other.call)()
             self.runner = min(self.runner, *others, key=time_round)
         return Loaded(engine.VERSION, measure_error(self.runner, job), startup, peak, idle)
 
@@ -150,6 +173,10 @@ class Worker:
         if isinstance(answer, EngineError):
             raise answer
         return answer
+
+    def prepare(self, job: Job) -> None:
+        """Writes the files that the engine keeps for `job`."""
+        self._ask("prepare", job)
 
     def load(self, job: Job) -> Loaded:
         """Loads `job`, and checks its outputs."""

@@ -42,10 +42,12 @@ class Runner:
     # For a call that changes state: what to do, untimed, before each series of `steps` calls.
     restart: Callable[[], object] | None = None
     steps: int = 0
+    # Whether making it took a first run.
+    has_run: bool = False
 
 
 class Engine(Protocol):
-    """An engine may also have `prepare(job)`, which writes its files before start-up is timed."""
+    """An engine may also have `prepare(job)`, which writes its files and lists them."""
 
     VERSION: str
 

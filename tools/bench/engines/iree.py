@@ -34,6 +34,10 @@ def compile_module(job: Job, data_tiling: bool) -> Path:
     return module
 
 
+def prepare(job: Job) -> list[Path]:
+    return [compile_module(job, tiling) for tiling in (False, True)]
+
+
 def make_runner(job: Job, module: Path) -> Runner:
     driver = "local-sync" if job.threads == 1 else "local-task"
     main = runtime.load_vm_flatbuffer_file(str(module), driver=driver).main_graph
@@ -50,4 +54,4 @@ def make_runner(job: Job, module: Path) -> Runner:
 @contextmanager
 def load(job: Job) -> Iterator[list[Runner]]:
     runtime.flags.parse_flags(f"--task_topology_group_count={job.threads}")
-    yield [make_runner(job, compile_module(job, tiling)) for tiling in (False, True)]
+    yield [make_runner(job, module) for module in prepare(job)]

@@ -60,7 +60,7 @@ def make_runner(job: Job, session: Any) -> Runner:
         call()
         return outputs
 
-    return Runner(call, compute)
+    return Runner(call, compute, has_run=True)
 
 
 class InPlaceDecoder:

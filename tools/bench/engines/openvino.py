@@ -1,5 +1,6 @@
-"""OpenVINO, set for latency."""
+"""OpenVINO, set for latency, and held to AVX2 where pantile is."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,7 +15,7 @@ from bench.accuracy import Array
 from bench.engines import Job, Runner, decoding
 from bench.forms import openvino as forms
 from bench.forms import quantized
-from bench.rows import Text
+from bench.rows import AVX2, Text
 
 VERSION = openvino.__version__
 ONE_BEAM = np.zeros(1, np.int32)
@@ -32,6 +33,12 @@ def prepare(job: Job) -> list[Path]:
     return [assets.onnx]
 
 
+def check_no_avx512(compiled: Any) -> None:
+    for op in compiled.get_runtime_model().get_ops():
+        if "avx512" in (kernel := op.get_rt_info()["primitiveType"].astype(str)):
+            raise RuntimeError(f"{op.get_friendly_name()} runs as {kernel}, and not on AVX2")
+
+
 def make_request(job: Job, model: Any, floats: str | None = None) -> Any:
     floats = floats or ("bf16" if job.row.precision == "bf16" else "f32")
     settings = {
@@ -41,7 +48,10 @@ def make_request(job: Job, model: Any, floats: str | None = None) -> Any:
         "INFERENCE_PRECISION_HINT": floats,
         "KV_CACHE_PRECISION": floats,
     }
-    return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    compiled = openvino.Core().compile_model(model, "CPU", settings)
+    if job.cpu == AVX2:
+        check_no_avx512(compiled)
+    return compiled.create_infer_request()
 
 
 def make_runner(request: Any, inputs: list[Array], stateful: bool = False) -> Runner:
@@ -107,4 +117,7 @@ def make_runners(job: Job) -> Iterator[Runner]:
 
 @contextmanager
 def load(job: Job) -> Iterator[Iterator[Runner]]:
+    if job.cpu == AVX2:
+        # It is read once in a process, so these jobs have a worker of their own.
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     yield make_text_runners(job, job.row.text) if job.row.text else make_runners(job)
