@@ -1,18 +1,18 @@
 add_pantile_library(PantileDriver
-  Analyze.cpp
-  Calibration.cpp
+  Analysis/Analyze.cpp
+  Analysis/Machines.cpp
+  Calibration/Calibration.cpp
+  Calibration/Histogram.cpp
+  Calibration/Samples.cpp
   CpuFlow.cpp
   CpuModel.cpp
   Driver.cpp
-  Histogram.cpp
   HlsDesign.cpp
   HlsFlow.cpp
   HostCopy.cpp
   InputFiles.cpp
-  Machines.cpp
   Manifest.cpp
   Registration.cpp
-  Samples.cpp
   Session.cpp
   Training/Checkpoint.cpp
   Training/CompiledStep.cpp

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Session.h"
-#include "Calibration.h"
+#include "Calibration/Calibration.h"
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"

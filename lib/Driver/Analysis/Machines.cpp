@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CpuFlow.h"
+#include "../CpuFlow.h"
 #include "pantile/Driver/Analyze.h"
 #include "pantile/Frontend/Language/Language.h"
 #include "pantile/Target/CPU/Machine.h"

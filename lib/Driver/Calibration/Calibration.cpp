@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Calibration.h"
+#include "../HostCopy.h"
 #include "Histogram.h"
-#include "HostCopy.h"
 #include "Samples.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"

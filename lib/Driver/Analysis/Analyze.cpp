@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "pantile/Driver/Analyze.h"
-#include "Calibration.h"
-#include "CpuFlow.h"
+#include "../Calibration/Calibration.h"
+#include "../CpuFlow.h"
 #include "pantile/Analysis/Counts.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"

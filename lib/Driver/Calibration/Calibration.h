@@ -7,7 +7,7 @@
 #ifndef PANTILE_LIB_DRIVER_CALIBRATION_H
 #define PANTILE_LIB_DRIVER_CALIBRATION_H
 
-#include "Session.h"
+#include "../Session.h"
 
 namespace pantile {
 
