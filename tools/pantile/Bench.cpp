@@ -141,14 +141,17 @@ static Error writeFiles(const Profile &profile, const Manifest &manifest,
 Error pantile::benchCommand(Options options, const RunOptions &run,
                             const BenchOptions &bench,
                             const ReportOptions &report) {
+  constexpr char kNotForFpga[] =
+      "bench times CPU code, and this is an FPGA design";
+  if (options.target != Target::CPU)
+    return createStringError(kNotForFpga);
   if (options.weights.empty() && !sys::fs::is_directory(options.model))
     options.weights = kRandomWeights;
   Expected<std::unique_ptr<Model>> loaded = load(options, run.threads);
   if (!loaded)
     return loaded.takeError();
   if (!(*loaded)->getManifest().device.empty())
-    return createStringError(
-        "bench times CPU code, and this is an FPGA design");
+    return createStringError(kNotForFpga);
   auto &model = static_cast<CpuModel &>(**loaded);
   const Manifest &manifest = model.getManifest();
   Expected<std::vector<Tensor>> tensors =

@@ -7,11 +7,14 @@
 
 #include "Commands.h"
 #include "pantile/Tensor/Npy.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
 #include <CLI/CLI.hpp>
 #include <csignal>
 
 using namespace pantile;
+
+static constexpr char kFpgaGroup[] = "For --target hls";
 
 namespace {
 struct CommandLine {
@@ -74,13 +77,20 @@ static void addPairs(
       ->allow_extra_args(false);
 }
 
-static CLI::App &addCommand(CLI::App &app, CommandLine &line,
-                            const std::string &name, const std::string &summary,
-                            const std::string &example) {
-  CLI::App &command = *app.add_subcommand(name, summary);
+/// Unlike `CLI::Range`, this refuses NaN.
+static CLI::Validator isBetween(double least, double most) {
+  std::string message =
+      llvm::formatv("expected a number from {0} to {1}",
+                    llvm::format("%g", least), llvm::format("%g", most));
+  return {[=](const std::string &text) {
+            double number = std::strtod(text.c_str(), nullptr);
+            return number >= least && number <= most ? "" : message;
+          },
+          ""};
+}
+
+static void addModelOptions(CLI::App &command, CommandLine &line) {
   Options &options = line.options;
-  command.footer("Example:\n  pantile " + name + " " + example);
-  command.add_option("MODEL", options.model, "The model's file")->required();
   command.add_option("--weights", options.weights,
                      "A safetensors file, a checkpoint's folder, or 'random'");
   command
@@ -106,13 +116,6 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
   command
       .add_option("--schedule", options.schedules, "A file of schedule blocks")
       ->allow_extra_args(false);
-  command
-      .add_option("--threads", line.run.threads,
-                  "Threads to run on; 0 is one for each core")
-      ->check(CLI::Range(0, 4096));
-  addChoice(command, "-O", options.optimize,
-            {{"0", false}, {"1", true}, {"2", true}, {"3", true}},
-            "-O0 gives plain loops, to check results against");
   std::vector<std::pair<std::string, Precision>> precisions;
   for (llvm::StringRef precision : kPrecisionNames)
     precisions.emplace_back(precision, *parsePrecision(precision));
@@ -131,20 +134,36 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
       .add_option("--std", line.run.inputs.deviation,
                   "Divides an image's channels")
       ->delimiter(',');
+}
+
+static void addTargetOptions(CLI::App &command, CommandLine &line) {
+  Options &options = line.options;
   addChoice(command, "--target", options.target,
             {{"cpu", Target::CPU}, {"hls", Target::HLS}},
             "A CPU library, or HLS C++ for an FPGA");
+  addChoice(command, "-O", options.optimize,
+            {{"0", false}, {"1", true}, {"2", true}, {"3", true}},
+            "-O0 gives plain loops, to check results against");
   command.add_option("--cpu", options.cpu,
                      "native, x86-64-v3, x86-64-v4, cortex-a76 or another CPU");
+  command
+      .add_option("--threads", line.run.threads,
+                  "Threads to run on; 0 is one for each core")
+      ->check(CLI::Range(0, 4096));
+}
+
+static void addFpgaOptions(CLI::App &command, Options &options) {
   CLI::Option *device =
       command
           .add_option("--device", options.device,
                       "The FPGA: kv260, u280, ..., or a .json file")
-          ->needs("--target");
+          ->check([&](const std::string &) {
+            return options.target == Target::HLS ? "" : "it needs --target hls";
+          });
   command
       .add_option("--clock", options.clockNanoseconds,
                   "The FPGA's clock period in ns")
-      ->check(CLI::Range(1.0, 1000.0))
+      ->check(isBetween(1, 1000))
       ->needs(device);
   command
       .add_option("--dsp", options.dsp,
@@ -163,20 +182,35 @@ static CLI::App &addCommand(CLI::App &app, CommandLine &line,
             {{"throughput", Goal::Throughput}, {"latency", Goal::Latency}},
             "With latency, a tiny model becomes one pipeline")
       ->needs(device);
+}
 
-  // The command's own options are listed first.
-  auto group = [&](const char *heading, llvm::ArrayRef<const char *> flags) {
-    for (const char *flag : flags)
-      command.get_option(flag)->group(heading);
-  };
-  group("The model",
-        {"--weights", "--shape", "--state", "--constant", "--schedule",
-         "--precision", "--calibrate", "--mean", "--std"});
-  group("The target", {"--target", "-O", "--cpu", "--threads"});
-  for (CLI::Option *option : command.get_options())
-    if (option == device || option->get_needs().contains(device))
-      option->group("For --target hls");
+/// Adds a command with the options that all have.
+static CLI::App &addCommand(CLI::App &app, CommandLine &line,
+                            const std::string &name, const std::string &summary,
+                            const std::string &example) {
+  CLI::App &command = *app.add_subcommand(name, summary);
+  command.footer("Example:\n  pantile " + name + " " + example);
+  command.add_option("MODEL", line.options.model, "The model's file")
+      ->required();
+  command.option_defaults()->group("The model");
+  addModelOptions(command, line);
+  command.option_defaults()->group("The target");
+  addTargetOptions(command, line);
+  command.option_defaults()->group(kFpgaGroup);
+  addFpgaOptions(command, line.options);
+  // The command's own options join --help, and so are listed first.
+  command.option_defaults()->group(command.get_help_ptr()->get_group());
   return command;
+}
+
+/// Leaves `--target`, the FPGA's options and `flags` out of the help. They are
+/// still parsed, so that the command can say why it refuses them.
+static void hideUnsupported(CLI::App &command,
+                            llvm::ArrayRef<std::string> flags = {}) {
+  for (CLI::Option *option : command.get_options())
+    if (option->get_group() == kFpgaGroup || option->get_name() == "--target" ||
+        llvm::is_contained(flags, option->get_name()))
+      option->group("");
 }
 
 static void addInputs(CLI::App &command, InputOptions &inputs) {
@@ -190,12 +224,7 @@ static void addReport(CLI::App &command, ReportOptions &report) {
                   "host, a100 or an FPGA, whose roofline to show")
       ->delimiter(',')
       ->allow_extra_args(false);
-  // `CLI::Range` would let NaN through.
-  auto isRate = [](const std::string &text) {
-    double rate = std::strtod(text.c_str(), nullptr);
-    return rate >= 1e-6 && rate <= 1e12 ? ""
-                                        : "expected a rate from 1e-6 to 1e12";
-  };
+  CLI::Validator isRate = isBetween(1e-6, 1e12);
   CLI::Option *peak = command
                           .add_option("--peak", report.gigaflops,
                                       "The GFLOP/s of a machine of your own")
@@ -235,6 +264,8 @@ static void describeTrain(CLI::App &app, CommandLine &line) {
       app, line, "train", "Fit a model's weights to samples",
       "lenet.pnt --input images.npy --labels labels.npy --loss cross-entropy "
       "--optimizer adam --epochs 10 -o lenet.safetensors");
+  hideUnsupported(train, {"--state", "--constant", "--precision", "--calibrate",
+                          "--mean", "--std"});
   TrainOptions &training = line.train.training;
   Objective &objective = training.objective;
   train.add_option("--input", line.run.inputs.files,
@@ -347,11 +378,12 @@ static void describe(CLI::App &app, CommandLine &line) {
       "resnet50.pnt --threads 2 --profile");
   addInputs(bench, line.run.inputs);
   bench.add_option("--seconds", line.bench.seconds, "How long to measure for")
-      ->check(CLI::Range(0.0, 3600.0));
+      ->check(isBetween(0, 3600));
   bench.add_flag("--profile", line.bench.profile, "Time each kernel too");
   bench.add_option("--trace", line.bench.trace,
                    "A timeline for Perfetto to write");
   addReport(bench, line.report);
+  hideUnsupported(bench);
 
   CLI::App &analyze =
       addCommand(app, line, "analyze",
