@@ -1,8 +1,9 @@
 //===- ExpandMath.cpp - Replace math functions by polynomials -------------===//
 //
 // Upstream's approximations serve where they are accurate and fast enough. The
-// exponential is the inner loop of softmax and of most activations, so it has a
-// shorter one here. Upstream has none for f64, which gets plain series.
+// exponential and the error function are the inner loops of softmax and of most
+// activations, so they have shorter ones here. Upstream has none for f64, which
+// gets plain series.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,6 +34,8 @@ public:
   Value exp(Value x);
   Value log(Value x);
   Value pow(Value base, Value exponent);
+  /// This is for f32 alone.
+  Value erf(Value x);
   /// These are for f64 alone.
   Value log1p(Value x);
   Value tanh(Value x);
@@ -65,6 +68,21 @@ private:
                                contract);
   }
 
+  /// `coefficients` start with that of the highest power.
+  Value polynomial(Value x, ArrayRef<double> coefficients) {
+    Value sum = number(x, coefficients.front());
+    for (double coefficient : coefficients.drop_front())
+      sum = multiplyAdd(sum, x, number(x, coefficient));
+    return sum;
+  }
+  /// NaN passes through.
+  Value clamp(Value x, double least, double most) {
+    auto anyZero = arith::FastMathFlags::nsz;
+    return make<arith::MinimumFOp>(
+        make<arith::MaximumFOp>(x, number(x, least), anyZero), number(x, most),
+        anyZero);
+  }
+
   Value integer(Value like, int64_t value) {
     return constant(withElement(like, builder.getI64Type()),
                     builder.getI64IntegerAttr(value));
@@ -94,8 +112,7 @@ Value Formulas::growth(Value x) {
 }
 
 Value Formulas::expOfDouble(Value x) {
-  x = make<arith::MinimumFOp>(make<arith::MaximumFOp>(x, number(x, -746)),
-                              number(x, 710));
+  x = clamp(x, -746, 710);
   Value n = make<math::RoundEvenOp>(
       make<arith::MulFOp>(x, number(x, std::numbers::log2e)));
   // ln 2 to 32 bits, and what remains of it.
@@ -173,30 +190,38 @@ Value Formulas::tanh(Value x) {
 Value Formulas::exp(Value x) {
   if (getElementTypeOrSelf(x).isF64())
     return expOfDouble(x);
-  // A minimax fit with a relative error below 1e-7, highest power first.
+  // A minimax fit with a relative error below 1e-7.
   static constexpr double kCoefficients[] = {
       0.0116697577, 0.0390620742, 0.167555187, 0.499870783, 1.00000596, 1};
-  auto anyZero = arith::FastMathFlags::nsz;
-  x = make<arith::MaximumFOp>(x, number(x, -87.9), anyZero);
-  x = make<arith::MinimumFOp>(x, number(x, 89), anyZero);
+  x = clamp(x, -87.9, 89);
   Value n = make<math::FloorOp>(
       make<arith::MulFOp>(x, number(x, std::numbers::log2e)));
   // The first part of ln 2 is short enough for its product to be exact.
   constexpr double kLn2High = 355.0 / 512;
   Value r = multiplyAdd(n, number(x, -kLn2High), x);
   r = multiplyAdd(n, number(x, kLn2High - std::numbers::ln2), r);
-  Value polynomial = number(x, kCoefficients[0]);
-  for (double coefficient : llvm::drop_begin(kCoefficients))
-    polynomial = multiplyAdd(polynomial, r, number(x, coefficient));
-
   // Adding 2^23 leaves the biased exponent in the lowest bits.
   Type bits = withElement(x, builder.getI32Type());
   Value biased = make<arith::BitcastOp>(
       bits, make<arith::AddFOp>(n, number(x, 0x1p23 + 127)));
   Value power = make<arith::ShLIOp>(
       biased, constant(bits, builder.getI32IntegerAttr(23)));
-  return make<arith::MulFOp>(polynomial,
+  return make<arith::MulFOp>(polynomial(r, kCoefficients),
                              make<arith::BitcastOp>(x.getType(), power));
+}
+
+/// A minimax fit of erf(x) / x as a quotient of polynomials in x^2, with a
+/// relative error below 4e-7. It ends just beyond 1, so the tails are exact.
+Value Formulas::erf(Value x) {
+  static constexpr double kAbove[] = {2.02590854e-06, 0.000284688314,
+                                      0.00380817684,  0.0528754927,
+                                      0.191550642,    1.12837911},
+                          kBelow[] = {3.78318364e-05, 0.00117072987, 0.01505512,
+                                      0.114559762,    0.503090024,   1};
+  x = clamp(x, -4.25, 4.25);
+  Value square = make<arith::MulFOp>(x, x);
+  Value above = make<arith::MulFOp>(x, polynomial(square, kAbove));
+  return clamp(make<arith::DivFOp>(above, polynomial(square, kBelow)), -1, 1);
 }
 
 Value Formulas::pow(Value base, Value exponent) {
@@ -268,6 +293,7 @@ static WalkResult expand(Operation *op) {
   Value expanded = TypeSwitch<Operation *, Value>(op)
                        .Case([&](math::ExpOp) { return formulas.exp(x); })
                        .Case([&](math::PowFOp) { return formulas.pow(x, y); })
+                       .Case([&](math::ErfOp) { return formulas.erf(x); })
                        .Case([&](arith::RemFOp) {
                          return formulas.reduce<math::TruncOp>(
                              x, [&](Value) { return formulas.widen(y); });
