@@ -8,16 +8,17 @@ from bench.paths import PANTILE
 from guarded import run_guarded
 from harness import HOST_FLAGS, assert_agree, compile_text, output_of
 
-MODEL = "model layer(x: f32[40, 256]) { x |> fc: linear(144, bias=false) }"
+MODEL = "model layer(x: f32[40, SIZE]) { x |> fc: linear(144, bias=false) }"
 ZEN = ("--cpu", "znver4")
 pytestmark = pytest.mark.skipif(not {"avx512_bf16", "sse4a"} <= HOST_FLAGS, reason="needs Zen 4")
 
 
 @pytest.mark.parametrize("scaled", ["nothing", "rows", "features", "outputs", "zeros"])
-def test_each_row_and_column_keeps_its_accuracy(scaled, tmp_path):
+@pytest.mark.parametrize("size", [256, 192])  # One pair in four terms, and one in three.
+def test_each_row_and_column_keeps_its_accuracy(scaled, size, tmp_path):
     generator = np.random.default_rng(0)
-    x, weight = generator.standard_normal((40, 256)), generator.standard_normal((144, 256))
-    scales = 10 ** generator.uniform(-6, 6, 256)
+    x, weight = generator.standard_normal((40, size)), generator.standard_normal((144, size))
+    scales = 10 ** generator.uniform(-6, 6, size)
     if scaled == "rows":
         x *= scales[:40, None]
     if scaled == "features":
@@ -29,7 +30,12 @@ def test_each_row_and_column_keeps_its_accuracy(scaled, tmp_path):
     x, weight = x.astype(np.float32), weight.astype(np.float32)
     save_file({"fc.weight": weight}, tmp_path / "weights.safetensors")
     library = compile_text(
-        MODEL, "native", tmp_path, "--weights", tmp_path / "weights.safetensors", *ZEN
+        MODEL.replace("SIZE", str(size)),
+        "native",
+        tmp_path,
+        "--weights",
+        tmp_path / "weights.safetensors",
+        *ZEN,
     )
     assert "nn.matmul" not in output_of(
         PANTILE, "compile", tmp_path / "model.pnt", *ZEN, "--emit", "layout"

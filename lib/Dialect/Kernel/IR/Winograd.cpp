@@ -17,13 +17,16 @@ using namespace pantile::kernel;
 
 LogicalResult WinogradAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DenseI64ArrayAttr tile,
-                                   DenseI64ArrayAttr taps) {
-  if (tile.size() != 2 || taps.size() != 2)
+                                   DenseI64ArrayAttr taps,
+                                   DenseI64ArrayAttr strides) {
+  if (tile.size() != 2 || taps.size() != 2 || (strides && strides.size() != 2))
     return emitError() << "expected sizes for rows and columns";
-  for (unsigned axis : {0, 1})
-    if (tile[axis] < 1 || taps[axis] < 1 ||
-        tile[axis] + taps[axis] - 1 > kMaxPoints)
+  for (unsigned axis : {0, 1}) {
+    int64_t stride = strides ? strides[axis] : 1;
+    if (tile[axis] < 1 || taps[axis] < 1 || stride < 1 ||
+        tile[axis] > getLargestTile(taps[axis], stride))
       return emitError() << "a transform has 1 to " << kMaxPoints << " points";
+  }
   return success();
 }
 
@@ -50,11 +53,14 @@ static SmallVector<double, 8> expandRoots(ArrayRef<double> roots) {
   return coefficients;
 }
 
-WinogradMatrices kernel::getWinogradMatrices(WinogradAttr form, unsigned axis) {
-  int64_t tile = form.getTile()[axis], taps = form.getTaps()[axis];
-  int64_t size = form.getPoints(axis);
-  SmallVector<double> points = getPoints(size - 1);
+static WinogradMatrices interpolate(int64_t tile, int64_t taps) {
   WinogradMatrices matrices;
+  if (taps == 1) {
+    for (int64_t position : llvm::seq(tile))
+      matrices.input.emplace_back(tile, 0)[position] = 1;
+    return {matrices.input, Matrix(tile, {1}), matrices.input};
+  }
+  SmallVector<double> points = getPoints(tile + taps - 2);
   matrices.output.resize(tile);
   for (auto [position, point] : llvm::enumerate(points)) {
     SmallVector<double> others = points;
@@ -74,6 +80,28 @@ WinogradMatrices kernel::getWinogradMatrices(WinogradAttr form, unsigned axis) {
   matrices.filter.emplace_back(taps, 0).back() = 1;
   for (int64_t power : llvm::seq(tile))
     matrices.output[power].push_back(power == tile - 1 ? 1 : 0);
+  return matrices;
+}
+
+WinogradMatrices kernel::getWinogradMatrices(WinogradAttr form, unsigned axis) {
+  int64_t tile = form.getTile()[axis], taps = form.getTaps()[axis],
+          stride = form.getStride(axis);
+  WinogradMatrices matrices{.output = Matrix(tile)};
+  for (int64_t offset : llvm::seq(std::min(stride, taps))) {
+    auto interleave = [&](const Matrix &from, Matrix &to, int64_t columns) {
+      for (ArrayRef<double> row : from) {
+        auto &spread = to.emplace_back(columns, 0);
+        for (auto [position, entry] : llvm::enumerate(row))
+          spread[position * stride + offset] = entry;
+      }
+    };
+    WinogradMatrices own =
+        interpolate(tile, llvm::divideCeilSigned(taps - offset, stride));
+    interleave(own.input, matrices.input, form.getPoints(axis));
+    interleave(own.filter, matrices.filter, taps);
+    for (auto [row, more] : llvm::zip(matrices.output, own.output))
+      row.append(more);
+  }
   return matrices;
 }
 
@@ -120,9 +148,10 @@ FailureOr<RankedTensorType> WinogradInputOp::inferType() {
   WinogradAttr form = getForm();
   nn::Shape shape = {form.getPoints(0), form.getPoints(1), input[0], input[1]};
   for (unsigned axis : {0, 1}) {
-    nn::Size outputs = input[axis + 2] + getPadBefore()[axis] +
-                       getPadAfter()[axis] - (form.getTaps()[axis] - 1);
-    shape.push_back(outputs.ceilDiv(form.getTile()[axis]));
+    nn::Size slack = input[axis + 2] + getPadBefore()[axis] +
+                     getPadAfter()[axis] - form.getTaps()[axis];
+    shape.push_back((slack.floorDiv(form.getStride(axis)) + 1)
+                        .ceilDiv(form.getTile()[axis]));
   }
   return nn::getCheckedType(getLoc(), shape, Float32Type::get(getContext()));
 }
@@ -137,15 +166,16 @@ nn::LoopNest WinogradInputOp::getLoopNest() {
   nn::Access access{.padBefore = {0, 0}, .padAfter = {0, 0}};
   nn::Shape input = nn::getShape(getInput());
   for (unsigned axis : {0, 1}) {
-    int64_t tile = getForm().getTile()[axis], before = getPadBefore()[axis];
-    indices.push_back(loop(4 + axis) * tile + loop(6 + axis));
-    nn::Size beyond = nest.loops[4 + axis].size * tile +
-                      (getForm().getTaps()[axis] - 1) - before -
+    int64_t stride = getForm().getStride(axis), before = getPadBefore()[axis],
+            step = getForm().getTile()[axis] * stride;
+    indices.push_back(loop(4 + axis) * step + loop(6 + axis));
+    nn::Size beyond = nest.loops[4 + axis].size * step +
+                      (getForm().getTaps()[axis] - stride) - before -
                       input[axis + 2];
     access.padBefore.push_back(before);
     access.padAfter.push_back(beyond.isStatic()
-                                  ? beyond.getStatic()
-                                  : getPadAfter()[axis] + tile - 1);
+                                  ? std::max<int64_t>(beyond.getStatic(), 0)
+                                  : getPadAfter()[axis] + step - stride);
   }
   access.map = AffineMap::get(8, 0, indices, getContext());
   access.padValue = nn::getScalarAttr(getType().getElementType(), 0);

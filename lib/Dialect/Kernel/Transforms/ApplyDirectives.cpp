@@ -173,14 +173,12 @@ LogicalResult Directive::applyAlgorithm() {
     }
     if (!conv || tile == 0)
       continue;
-    ArrayRef<int64_t> taps =
-        conv.getFilter().getType().getShape().drop_front(2);
     if (!admitsWinograd(conv))
       return error() << "Winograd's algorithm needs an f32 convolution in two "
-                        "dimensions with stride 1, dilation 1, one group and "
-                        "2 to 7 taps, which '"
+                        "dimensions with dilation 1 and 2 to 7 taps for each "
+                        "step of its stride, which '"
                      << nn::getPath(conv) << "' is not";
-    int64_t largest = WinogradAttr::kMaxPoints + 1 - *llvm::max_element(taps);
+    int64_t largest = getLargestWinogradTile(conv);
     if (tile > 1 && tile > largest)
       return error() << "the largest Winograd tile for '" << nn::getPath(conv)
                      << "' is " << largest;

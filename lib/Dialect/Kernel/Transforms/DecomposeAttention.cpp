@@ -153,7 +153,7 @@ RegistersAttr Decomposer::getRegisters(const Step &step,
       builder.getDenseI64ArrayAttr(rows), height,
       builder.getDenseI64ArrayAttr(order),
       builder.getDenseI64ArrayAttr(SmallVector<int64_t>(loops.size(), 1)), 0,
-      false);
+      false, false);
 }
 
 Operand Decomposer::build(const Step &step, ArrayRef<Operand> inputs,

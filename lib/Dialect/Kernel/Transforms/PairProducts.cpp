@@ -2,8 +2,8 @@
 //
 // Winograd's inner product: x0 w0 + x1 w1 is (x0 + w1)(x1 + w0), less a term of
 // x alone and a term of w alone, which all columns and all rows share. A CPU
-// whose adders are apart from its multipliers then does four products with
-// three multiply-adds.
+// whose adders are apart from its multipliers then does three products with
+// two multiply-adds.
 //
 // The sums round as the larger of x and w does. So both are first scaled to
 // like sizes, along all three dimensions, and no scaling of a model's features
@@ -24,8 +24,9 @@ using namespace pantile::kernel;
 using nn::Combiner;
 using nn::Function;
 
-/// Of each four terms, the middle two are paired.
-static constexpr int64_t kParts = 4;
+/// The terms among which the second and the third are paired. Three keep the
+/// adders as busy as the multipliers.
+static int64_t getParts(int64_t terms) { return terms % 3 == 0 ? 3 : 4; }
 
 std::optional<ProductShape> kernel::getPairableShape(Operation *op) {
   std::optional<ProductShape> shape;
@@ -44,7 +45,7 @@ std::optional<ProductShape> kernel::getPairableShape(Operation *op) {
       shape = {filter[1], filter[0]};
   }
   if (!shape || shape->inputs <= 0 || shape->outputs <= 0 ||
-      shape->inputs % kParts != 0 ||
+      shape->inputs % getParts(shape->inputs) != 0 ||
       !cast<ShapedType>(op->getOperand(1).getType()).getElementType().isF32())
     return std::nullopt;
   return shape;
@@ -84,13 +85,14 @@ static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
   MLIRContext *context = input.getContext();
   nn::Shape shape = nn::getShape(matrix), alongAxis(loops.size() - axis, 1);
   alongAxis.front() = -1;
-  int64_t part = shape[0].getStatic() / kParts;
+  int64_t parts = getParts(shape[0].getStatic()),
+          part = shape[0].getStatic() / parts;
   Balanced weights = balance(graph, matrix);
-  Value parts = graph.reshape(weights.balanced, {part, kParts, shape[1]});
+  Value grouped = graph.reshape(weights.balanced, {part, parts, shape[1]});
   Value weightTerm = graph.reduce(
       Combiner::Sum,
-      graph.mul(graph.slice(parts, 1, 1, 1), graph.slice(parts, 1, 2, 1)), 0,
-      false);
+      graph.mul(graph.slice(grouped, 1, 1, 1), graph.slice(grouped, 1, 2, 1)),
+      0, false);
 
   // The largest of each row, and not its norm, since that could overflow.
   constexpr double kLargest = 2;
@@ -110,9 +112,9 @@ static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
   };
   // All neighbours are multiplied and a mask keeps the pairs, so that every
   // load is contiguous.
-  SmallVector<float> isPair(kParts * part - 2);
+  SmallVector<float> isPair(parts * part - 2);
   for (auto [position, flag] : llvm::enumerate(isPair))
-    flag = position % kParts == 0 ? 1 : 0;
+    flag = position % parts == 0 ? 1 : 0;
   Value mask = graph.constant(DenseElementsAttr::get(
       RankedTensorType::get(std::ssize(isPair), graph.builder.getF32Type()),
       ArrayRef(isPair)));
@@ -127,9 +129,9 @@ static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
 
   SmallVector<Value> operands;
   SmallVector<AffineMap> maps;
-  for (int64_t number : llvm::seq(kParts)) {
-    operands.append({scaled, parts});
-    maps.append({atFeature(term * kParts + number),
+  for (int64_t number : llvm::seq(parts)) {
+    operands.append({scaled, grouped});
+    maps.append({atFeature(term * parts + number),
                  AffineMap::get(count, 0,
                                 {term, getAffineConstantExpr(number, context),
                                  getAffineDimExpr(axis, context)},
@@ -142,7 +144,7 @@ static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
         auto w = [&](int64_t number) { return all[2 * number + 1]; };
         Value first = graph.add(x(1), w(2));
         Value total = graph.mul(first, graph.add(x(2), w(1)));
-        for (int64_t number : {0, 3})
+        for (int64_t number = 0; number < parts; number += 3)
           total = graph.add(total, graph.mul(x(number), w(number)));
         return total;
       });

@@ -23,9 +23,13 @@ using namespace pantile::kernel;
 
 /// One tile of positive numbers, like those after a ReLU. Their mean is what
 /// makes the transforms cancel.
-static Value makeInput(nn::GraphBuilder &graph, int64_t channels,
-                       WinogradAttr form) {
-  int64_t shape[] = {1, channels, form.getPoints(0), form.getPoints(1)};
+static Value makeInput(nn::GraphBuilder &graph, nn::ConvOp conv) {
+  auto shape = llvm::to_vector(conv.getFilter().getType().getShape());
+  shape[0] = 1;
+  shape[1] *= static_cast<int64_t>(conv.getGroups());
+  for (unsigned axis : {0, 1})
+    shape[axis + 2] +=
+        (kToWinograd.get(conv).getTile()[axis] - 1) * conv.getStrides()[axis];
   Tensor tile = llvm::cantFail(Tensor::allocate(ElementType::F32, shape));
   fillUniform(tile, 0, 1, /*seed=*/0);
   return graph.constant(DenseElementsAttr::get(
@@ -44,19 +48,19 @@ static Value measureError(OpBuilder &builder, nn::ConvOp conv,
       builder.clone(*op, clones);
 
   nn::GraphBuilder graph(builder, conv.getLoc());
-  WinogradAttr form = kToWinograd.get(conv);
-  Value input =
-      makeInput(graph, conv.getFilter().getType().getDimSize(1), form);
+  Value input = makeInput(graph, conv);
   auto convolve = [&] {
-    return graph.conv(input, clones.lookup(conv.getFilter()),
-                      {{1, 1}, {1, 1}, {0, 0}, {0, 0}}, 1);
+    return graph.conv(
+        input, clones.lookup(conv.getFilter()),
+        {llvm::to_vector(conv.getStrides()), {1, 1}, {0, 0}, {0, 0}},
+        static_cast<int64_t>(conv.getGroups()));
   };
   auto getLargest = [&](Value value) {
     return graph.reduce(nn::Combiner::Max, graph.map(nn::Function::Abs, value),
                         {0, 1, 2, 3}, false);
   };
   Value direct = convolve(), transformed = convolve();
-  kToWinograd.set(transformed.getDefiningOp(), form);
+  kToWinograd.copy(conv, transformed.getDefiningOp());
   // A filter of zeros has no error.
   Value scale = graph.map(
       nn::Function::Max, {getLargest(direct), graph.scalarLike(direct, 1e-30)});

@@ -54,7 +54,6 @@ static std::optional<unsigned> chooseLoop(Operation *op,
       (channels % depth != 0 || filter[0] / groups % machine.lanes != 0))
     return std::nullopt;
   if (channels % depth != 0 && conv.getDilations().back() == 1 &&
-
       llvm::alignTo(taps, depth) * channels <=
           llvm::alignTo(channels, depth) * taps)
     return nest.loops.size() - 1;
@@ -131,8 +130,6 @@ static void group(Operation *op, nn::LoopNest nest, unsigned loop,
   SmallVector<AffineExpr> indices(weightMap.getResults());
   indices.insert(indices.begin() + axis + 1, inner);
 
-  // The op is checked as it is built, before it can have its padding. So it is
-  // built on a stand-in of the padded shape.
   unsigned rank = access.map.getNumResults();
   access.padBefore.resize(rank);
   access.padAfter.resize(rank);
@@ -141,26 +138,15 @@ static void group(Operation *op, nn::LoopNest nest, unsigned loop,
       access.padAfter[dim] += extra;
   if (!access.padValue)
     access.padValue = nn::getScalarAttr(getElementTypeOrSelf(input), 0);
-  Value padded =
-      graph.pad(input, access.padBefore, access.padAfter, access.padValue);
-  Value result = graph.index(
-      nn::Combiner::Sum, {padded, weight},
-      {access.map.replace(outer, outer * depth + inner, count, 0),
-       AffineMap::get(count, 0, indices, context)},
+  access.map = access.map.replace(outer, outer * depth + inner, count, 0);
+  Value result = nn::buildPaddedIndex(
+      graph, input, access, weight, AffineMap::get(count, 0, indices, context),
       ArrayRef(nest.loops).take_front(nest.rank),
       ArrayRef(nest.loops).drop_front(nest.rank), [&](ValueRange elements) {
         Value first = graph.cast(elements[0], sum);
         return graph.mul(first, graph.cast(elements[1], sum));
       });
   Operation *grouped = result.getDefiningOp();
-  if (padded != input) {
-    grouped->setOperand(0, input);
-    rewriter.eraseOp(padded.getDefiningOp());
-    llvm::append_range(access.padBefore, access.padAfter);
-    grouped->setAttr(nn::kPaddingAttr,
-                     rewriter.getDenseI64ArrayAttr(access.padBefore));
-    grouped->setAttr(nn::kPadValueAttr, access.padValue);
-  }
   int64_t outChannel = nest.rank - 1;
   while (!weightMap.isFunctionOfDim(outChannel))
     --outChannel;

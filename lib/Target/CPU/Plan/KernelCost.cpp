@@ -38,14 +38,14 @@ KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
     nn::LoopNest nest = cast<nn::LoopNestOpInterface>(op).getLoopNest();
     RegisterTile tile = RegisterTile::get(kRegisters.get(op));
     bool hasScratch = op != ops.back() && !staysInRegisters(op);
-    Node node{
-        NestCost(op, nest, tile),
-        nest.getBounds(),
-        SmallVector<int64_t>(nest.loops.size(), 1),
-        nest.rank,
-        {},
-        hasScratch ? getElementBytes(op->getResult(0)) : 0,
-        std::min(getPanelBytes(op, nest, tile), getLargestPanel(machine))};
+    Node node{NestCost(op, nest, tile),
+              nest.getBounds(),
+              SmallVector<int64_t>(nest.loops.size(), 1),
+              nest.rank,
+              {},
+              hasScratch ? getElementBytes(op->getResult(0)) : 0,
+              std::min(getPanelBytes(op, nest, tile), getLargestPanel(machine)),
+              isa<WinogradInputOp>(op)};
     if (tile.vector >= 0)
       node.granules[tile.vector] = tile.block > 0 ? tile.block : 1;
     // The points of a tile are transformed together.
@@ -203,6 +203,9 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
     double whole = static_cast<double>(resultElementBytes) *
                    static_cast<double>(llvm::product_of(
                        ArrayRef(node.bounds).take_front(node.rank)));
+    // So do the many planes that Winograd's transform writes side by side.
+    if (node.writesPlanes && whole > 2 * static_cast<double>(machine.l2))
+      breaks += 3;
     streams.push_back(
         {number, elements * static_cast<double>(resultElementBytes), whole,
          machine.getBandwidth(2 * whole) / (1.5 + breaks), moves});

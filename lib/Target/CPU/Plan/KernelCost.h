@@ -64,6 +64,7 @@ private:
     /// Bytes of scratch memory for each element. 0 if it stays in registers.
     int64_t scratchBytes;
     int64_t panelBytes;
+    bool writesPlanes;
     Box loops;
   };
   /// What one node moves from or to memory each time it runs.

@@ -49,7 +49,8 @@ RegisterTile RegisterTile::get(RegistersAttr attribute) {
           llvm::to_vector(attribute.getRows().asArrayRef()),
           llvm::to_vector(attribute.getOrder().asArrayRef()),
           llvm::to_vector(attribute.getUnroll().asArrayRef()),
-          attribute.getPrefetch()};
+          attribute.getPrefetch(),
+          attribute.getSparse()};
 }
 
 RegistersAttr RegisterTile::toAttribute(MLIRContext *context) const {
@@ -57,12 +58,15 @@ RegistersAttr RegisterTile::toAttribute(MLIRContext *context) const {
     return DenseI64ArrayAttr::get(context, values);
   };
   return RegistersAttr::get(context, vector, lanes, vectors, list(rows), height,
-                            list(order), list(unroll), block, prefetch);
+                            list(order), list(unroll), block, prefetch, sparse);
 }
 
 double cpu::getTransformCycles(WinogradAttr form) {
-  return 1.5 +
-         0.25 * static_cast<double>(form.getPoints(0) + form.getPoints(1));
+  double cycles = 1.5;
+  for (unsigned axis : {0, 1})
+    cycles += 0.25 * static_cast<double>(llvm::divideCeilSigned(
+                         form.getPoints(axis), form.getStride(axis)));
+  return cycles;
 }
 
 static double countInstructions(Operation *op) {

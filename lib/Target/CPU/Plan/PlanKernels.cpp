@@ -127,25 +127,37 @@ static LogicalResult applyRequest(Operation *op, const Group &group,
 }
 
 /// Cuts the reduction of `op` if a panel of its weights would not stay in L2.
+/// Where few rows use weights that come from memory, reading them from L2 would
+/// hold up the next ones, so a panel and the next must fit in L1.
 static void blockReduction(Operation *op, const Machine &machine) {
+  constexpr int64_t kFewRows = 32;
   RegisterTile tile = RegisterTile::get(kRegisters.get(op));
   nn::LoopNest nest = getNest(op);
   SmallVector<int64_t> sizes = nest.getBounds();
   int64_t rows = 1;
   for (int64_t loop : tile.rows)
     rows *= sizes[loop];
-  int64_t panel = getPanelBytes(op, nest, tile);
-
-  int64_t parts = llvm::divideCeilSigned(panel, getLargestPanel(machine));
+  int64_t parts = llvm::divideCeilSigned(getPanelBytes(op, nest, tile),
+                                         tile.prefetch && rows <= kFewRows
+                                             ? machine.l1 / 3
+                                             : getLargestPanel(machine));
   if (parts <= 1 || rows <= tile.height)
     return;
-  const int64_t *loop = llvm::find_if(tile.order, [&](int64_t candidate) {
-    return nest.isReduction(candidate) && sizes[candidate] > 1;
-  });
-  kTiles.set(
-      op,
-      getTiling(op, {{tile.vector, tile.block},
-                     {*loop, llvm::divideCeilSigned(sizes[*loop], parts)}}));
+
+  // The cuts follow the order of the packed weights.
+  SmallVector<Cut> cuts;
+  for (int64_t loop : tile.order) {
+    if (loop == tile.vector)
+      cuts.push_back({loop, tile.block});
+    else if (sizes[loop] > 1 && !llvm::is_contained(tile.rows, loop))
+      cuts.push_back({loop, nest.isReduction(loop)
+                                ? llvm::divideCeilSigned(sizes[loop], parts)
+                                : 1});
+    if (nest.isReduction(loop) &&
+        (parts = llvm::divideCeilSigned(parts, sizes[loop])) == 1)
+      break;
+  }
+  kTiles.set(op, getTiling(op, cuts));
 }
 
 static LogicalResult record(const Group &group, const Machine &machine) {

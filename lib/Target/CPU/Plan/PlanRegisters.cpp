@@ -45,6 +45,19 @@ static int64_t guessInnermostDim(Value value, int depth = 16) {
   return std::ssize(shape) - 1;
 }
 
+/// Whether `value` comes from a ReLU, which leaves many zeros.
+static bool isRectified(Value value) {
+  Operation *op = value.getDefiningOp();
+  while (isa_and_present<nn::ViewOpInterface, nn::CastOp, nn::PoolOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  auto map = dyn_cast_if_present<nn::MapOp>(op);
+  return map && map.getFunction() == nn::Function::Max &&
+         llvm::any_of(map->getOperands(), [](Value operand) {
+           auto splat = dyn_cast_if_present<FloatAttr>(nn::getSplat(operand));
+           return splat && splat.getValue().isZero();
+         });
+}
+
 namespace {
 class ContractionPlanner {
 public:
@@ -299,6 +312,20 @@ RegisterTile ContractionPlanner::plan() {
                                 (!request.getTile() || best.vector < 0 ||
                                  request.getTile()[best.vector] % width == 0));
   best.block = isPanel && fitsTiles ? width : 0;
+
+  // A matrix that is read once comes from memory, and the rows that meet zeros
+  // need not. Longer rows waste less of what the hardware fetches around them.
+
+  best.sparse = best.block > 0 && !request && best.rows.empty() &&
+                isa<nn::MatmulOp>(op) && element.isF32() &&
+                isRectified(op->getOperand(0)) &&
+                nn::getMaxBytes(op->getOperand(1).getType()) > machine.l2;
+  if (best.sparse) {
+    best.vectors =
+        std::min(machine.registers / 2,
+                 llvm::divideCeilSigned(sizes[best.vector], best.lanes));
+    best.block = best.vectors * best.lanes;
+  }
   return best;
 }
 

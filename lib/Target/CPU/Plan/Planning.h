@@ -37,7 +37,7 @@ int64_t getLanes(const Machine &machine, int64_t size);
 struct RegisterTile {
   int64_t vector = -1, lanes = 1, vectors = 1, height = 1, block = 0;
   llvm::SmallVector<int64_t> rows, order, unroll;
-  bool prefetch = false;
+  bool prefetch = false, sparse = false;
 
   static RegisterTile get(kernel::RegistersAttr attribute);
   kernel::RegistersAttr toAttribute(mlir::MLIRContext *context) const;

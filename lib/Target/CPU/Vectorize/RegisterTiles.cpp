@@ -19,6 +19,8 @@ using namespace pantile::cpu;
 /// A loop with more possible sizes than this gets code that handles any size.
 static constexpr size_t kMostVariants = 3;
 static constexpr int64_t kLineBytes = 64;
+/// How far ahead to fetch weights that are used once.
+static constexpr int64_t kLeastDistanceBytes = 4096;
 
 /// The vectors that cover `count` iterations.
 static SmallVector<Lanes> coverWithVectors(int64_t loop, int64_t count,
@@ -87,6 +89,9 @@ public:
   void emit();
 
 private:
+  bool isSparse() const {
+    return nest.registers.getSparse() && nest.body.inputs.size() == 3;
+  }
   void chooseRows();
   bool isContiguous(const Access &access, ArrayRef<int64_t> loops);
 
@@ -96,11 +101,13 @@ private:
   void emitTransposedTile(const Tile &tile);
   Values emitReduction(ArrayRef<int64_t> loops, Tile tile, ValueRange sums);
   Values emitLaneReduction(ArrayRef<int64_t> inner, Tile tile, ValueRange sums);
+  Values emitSparseReduction(Tile tile, ValueRange sums);
   Values emitStep(const Tile &tile, ValueRange sums);
   Value combineLanes(ValueRange sums);
 
   void startPrefetch(ArrayRef<int64_t> loops, const Tile &tile);
   void emitPrefetch();
+  void prefetch(const View &view, Index address, int64_t lines);
 
   VectorBuilder &builder;
   BodyEmitter bodies;
@@ -205,7 +212,7 @@ void Generator::emitLoops(ArrayRef<int64_t> loops, Tile tile) {
   auto movesPanel = [&](int64_t loop) {
     return panel->map.isFunctionOfDim(loop);
   };
-  if (panel && loops.size() < parallel.size() &&
+  if (panel && !isSparse() && loops.size() < parallel.size() &&
       movesPanel(parallel[parallel.size() - loops.size() - 1]) &&
       llvm::none_of(loops, movesPanel))
     startPrefetch(loops, tile);
@@ -319,7 +326,8 @@ void Generator::emitTile(const Tile &tile) {
                           whole));
   }
 
-  sums = emitReduction(reductions, tile, sums);
+  sums = isSparse() ? emitSparseReduction(tile, sums)
+                    : emitReduction(reductions, tile, sums);
   tile.forEach(
       builder, stride,
       [&](size_t slot, const Point &point, const Lanes &lanes) {
@@ -405,6 +413,56 @@ Values Generator::emitLaneReduction(ArrayRef<int64_t> inner, Tile tile,
       });
 }
 
+/// First lists the terms whose scalar is not zero. So no branch depends on the
+/// data, and the weights of later terms can be fetched.
+Values Generator::emitSparseReduction(Tile tile, ValueRange sums) {
+  int64_t rowBytes = width * vectors *
+                     nn::getElementBytes(getElementTypeOrSelf(
+                         nest.body.inputs[1]->view.buffer));
+  int64_t loop = reductions.front(),
+          most = builder.getRange(nest.sizes[loop]).max;
+  Value list = builder.makeAtEntry<memref::AllocOp>(
+      MemRefType::get(most, builder.getI64Type()));
+  Value found = builder.loop(
+      0, nest.sizes[loop], 1, builder.materialize(0),
+      [&](Index term, ValueRange count) {
+        tile.set(loop, term);
+        Value scalar =
+            builder.load(*nest.body.inputs[0], tile.rows.front().exact, {});
+        builder.make<memref::StoreOp>(
+            builder.make<arith::IndexCastOp>(builder.getI64Type(),
+                                             builder.materialize(term)),
+            list, count);
+        Value counts = builder.make<arith::CmpFOp>(
+            arith::CmpFPredicate::UNE, scalar,
+            builder.constant(builder.getZeroAttr(scalar.getType())));
+        return Values{builder.make<arith::AddIOp>(
+            count[0], builder.make<arith::IndexCastUIOp>(builder.getIndexType(),
+                                                         counts))};
+      })[0];
+  Index count = builder.declare(found, {0, most});
+  return builder.loop(
+      0, count, 1, sums, [&](Index position, ValueRange carried) {
+        auto moveTo = [&](Index at) {
+          Value term =
+              builder.make<memref::LoadOp>(list, builder.materialize(at));
+          tile.set(loop, builder.declare(builder.make<arith::IndexCastOp>(
+                                             builder.getIndexType(), term),
+                                         {0, most - 1}));
+        };
+        const Access &weights = *nest.body.inputs[1];
+        moveTo(builder.min(
+            builder.add(position,
+                        llvm::divideCeilSigned(kLeastDistanceBytes, rowBytes)),
+            builder.add(count, -1)));
+        prefetch(weights.view,
+                 builder.getAddress(weights, tile.rows.front().exact),
+                 llvm::divideCeilSigned(rowBytes, kLineBytes));
+        moveTo(position);
+        return emitStep(tile, carried);
+      });
+}
+
 /// Lists the terms of a float sum.
 static void findTerms(Value sum, Values &terms) {
   auto addition = sum.getDefiningOp<arith::AddFOp>();
@@ -472,8 +530,7 @@ Value Generator::combineLanes(ValueRange sums) {
 /// share one panel, each fetches its share of the next, which spreads the
 /// traffic evenly over the arithmetic.
 void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
-  // With no reuse to hide behind, a few pages ahead is enough.
-  constexpr int64_t kLeastDistanceBytes = 4096;
+
   int64_t elementBytes =
       nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
   int64_t stepElements =
@@ -498,17 +555,20 @@ void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
       builder.materialize(builder.add(start, distance)), cursor);
 }
 
-void Generator::emitPrefetch() {
-  constexpr unsigned kIntoL2 = 2;
+void Generator::prefetch(const View &view, Index address, int64_t lines) {
+  constexpr unsigned kIntoL1 = 3;
   int64_t lineElements =
-      kLineBytes /
-      nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
-  Index position = builder.make<memref::LoadOp>(cursor).getResult();
-  for (int64_t line : llvm::seq(linesPerStep))
+      kLineBytes / nn::getElementBytes(getElementTypeOrSelf(view.buffer));
+  for (int64_t line : llvm::seq(lines))
     builder.make<memref::PrefetchOp>(
-        panel->view.buffer,
-        builder.materialize(builder.add(position, line * lineElements)),
-        /*isWrite=*/false, kIntoL2, /*isDataCache=*/true);
+        view.buffer,
+        builder.materialize(builder.add(address, line * lineElements)),
+        /*isWrite=*/false, kIntoL1, /*isDataCache=*/true);
+}
+
+void Generator::emitPrefetch() {
+  Index position = builder.make<memref::LoadOp>(cursor).getResult();
+  prefetch(panel->view, position, linesPerStep);
   builder.make<memref::StoreOp>(
       builder.materialize(builder.add(position, advance)), cursor);
 }

@@ -237,9 +237,9 @@ Nest KernelEmitter::getSweep(const View &view) {
   return {.sizes = llvm::map_to_vector(view.dims,
                                        [](View::Dim dim) { return dim.size; }),
           .rank = rank,
-          .registers =
-              RegistersAttr::get(builder.getContext(), vector, lanes, 1,
-                                 list({}), 1, list(order), list({}), 0, false),
+          .registers = RegistersAttr::get(builder.getContext(), vector, lanes,
+                                          1, list({}), 1, list(order), list({}),
+                                          0, false, false),
           .result = {view, builder.getMultiDimIdentityMap(rank)}};
 }
 

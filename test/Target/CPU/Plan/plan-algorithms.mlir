@@ -27,11 +27,40 @@ func.func @pointwise(%x: !x) -> !x {
 }
 
 // CHECK-LABEL: func @strided(
+// CHECK: kernel.to_winograd = #kernel.winograd<tile = [{{.+}}], taps = [3, 3], strides = [2, 2]>
 func.func @strided(%x: !x) -> tensor<1x128x28x28xf32> {
   %w = nn.param "w" : !w
   %0 = nn.conv %x, %w {strides = array<i64: 2, 2>, dilations = #ones, pad_before = #ones, pad_after = #ones}
       : (!x, !w) -> tensor<1x128x28x28xf32>
   return %0 : tensor<1x128x28x28xf32>
+}
+
+// Three channels are too few to pay for a transform at each offset.
+// CHECK-LABEL: func @strides_become_channels(
+// CHECK: kernel.to_winograd = #kernel.winograd<tile = [{{.+}}], taps = [3, 3]>
+func.func @strides_become_channels(%x: tensor<1x3x227x227xf32>) -> tensor<1x96x55x55xf32> {
+  %w = nn.param "w" : tensor<96x3x11x11xf32>
+  %0 = nn.conv %x, %w {strides = array<i64: 4, 4>, dilations = #ones, pad_before = #zeros, pad_after = #zeros}
+      : (tensor<1x3x227x227xf32>, tensor<96x3x11x11xf32>) -> tensor<1x96x55x55xf32>
+  return %0 : tensor<1x96x55x55xf32>
+}
+
+// CHECK-LABEL: func @one_dimension(
+// CHECK: kernel.to_winograd = #kernel.winograd<tile = [1, {{.+}}], taps = [1, 3]>
+func.func @one_dimension(%x: tensor<1x256x1000xf32>) -> tensor<1x256x1000xf32> {
+  %w = nn.param "w" : tensor<256x256x3xf32>
+  %0 = nn.conv %x, %w {strides = array<i64: 1>, dilations = array<i64: 1>,
+                       pad_before = array<i64: 1>, pad_after = array<i64: 1>}
+      : (tensor<1x256x1000xf32>, tensor<256x256x3xf32>) -> tensor<1x256x1000xf32>
+  return %0 : tensor<1x256x1000xf32>
+}
+
+// CHECK-LABEL: func @depthwise(
+func.func @depthwise(%x: !x) -> !x {
+  %w = nn.param "w" : tensor<128x1x3x3xf32>
+  %0 = nn.conv %x, %w {strides = #ones, dilations = #ones, pad_before = #ones, pad_after = #ones,
+                       groups = 128} : (!x, tensor<128x1x3x3xf32>) -> !x
+  return %0 : !x
 }
 
 // CHECK-LABEL: func @filter_is_an_input(

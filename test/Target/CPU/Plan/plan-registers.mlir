@@ -16,6 +16,20 @@ func.func @large_matmul(%x: !m) -> !m {
   return %1 : !m
 }
 
+// CHECK-LABEL: func @zeros_are_skipped_after_relu(
+// CHECK: nn.matmul {{.*}} prefetch = true>
+// CHECK: nn.matmul {{.*}} sparse = true>
+!row = tensor<1x1024xf32>
+!large = tensor<1024x1024xf32>
+func.func @zeros_are_skipped_after_relu(%x: !row) -> !row {
+  %w = nn.param "w" : !large
+  %zero = nn.constant dense<0.0> : tensor<f32>
+  %0 = nn.matmul %x, %w : (!row, !large) -> !row
+  %1 = nn.map max %0, %zero : (!row, tensor<f32>) -> !row
+  %2 = nn.matmul %1, %w : (!row, !large) -> !row
+  return %2 : !row
+}
+
 // CHECK-LABEL: func @dot_product(
 // CHECK: nn.matmul {{.*}}#kernel.registers<vector = 2, lanes = [[#LANES]],
 func.func @dot_product(%x: tensor<1x1024xf32>, %y: tensor<1024x1xf32>) -> tensor<1x1xf32> {

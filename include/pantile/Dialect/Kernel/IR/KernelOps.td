@@ -86,12 +86,13 @@ def Kernel_RegistersAttr : Kernel_Attr<"Registers", "registers"> {
     along the loops `rows`, taken as one. `order` nests the loops, outermost
     first, and `unroll` has a factor for each reduction loop. Weights are
     packed in blocks of `block` along the vector loop, and with `prefetch` the
-    next block is fetched while this one is in use.
+    next block is fetched while this one is in use. A `sparse` sum of products
+    skips the terms whose first factor is zero.
   }];
   let parameters = (ins "int64_t":$vector, "int64_t":$lanes,
                         "int64_t":$vectors, Ints:$rows, "int64_t":$height,
                         Ints:$order, Ints:$unroll, IntOr<"0">:$block,
-                        Flag:$prefetch);
+                        Flag:$prefetch, Flag:$sparse);
 }
 
 def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
@@ -108,16 +109,25 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
 def Kernel_WinogradAttr : Kernel_Attr<"Winograd", "winograd"> {
   let summary = "The form F(tile, taps) of Winograd's algorithm";
   let description = [{
-    Both lists have an entry for rows and one for columns. Along each, `tile`
-    outputs take `tile + taps - 1` multiplications.
+    Each list has an entry for rows and one for columns. Along each, `tile`
+    outputs take `tile + taps - 1` multiplications. With `strides`, the inputs
+    and taps at each offset within a stride have a transform of their own.
   }];
-  let parameters = (ins Ints:$tile, Ints:$taps);
+  let parameters = (ins Ints:$tile, Ints:$taps, OptionalParameter<Ints>:$strides);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// The most points for which a transform is accurate enough in f32.
     static constexpr int64_t kMaxPoints = 8;
+    /// The largest tile that stays within them.
+    static int64_t getLargestTile(int64_t taps, int64_t stride) {
+      return taps <= stride ? 1 : kMaxPoints - (taps - 1) / stride;
+    }
+    int64_t getStride(unsigned axis) const {
+      return getStrides() ? getStrides()[axis] : 1;
+    }
+    /// The multiplications of a tile, and the inputs that it reads.
     int64_t getPoints(unsigned axis) const {
-      return getTile()[axis] + getTaps()[axis] - 1;
+      return (getTile()[axis] - 1) * getStride(axis) + getTaps()[axis];
     }
   }];
 }

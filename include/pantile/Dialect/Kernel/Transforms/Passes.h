@@ -27,8 +27,12 @@ struct ProductShape {
 /// Empty unless `kernel-pair-products` can rewrite `op`.
 std::optional<ProductShape> getPairableShape(mlir::Operation *op);
 
+/// The most outputs along each axis that one of Winograd's tiles can give.
+int64_t getLargestWinogradTile(nn::ConvOp conv);
 /// Whether Winograd's algorithm can compute `conv`.
-bool admitsWinograd(nn::ConvOp conv);
+inline bool admitsWinograd(nn::ConvOp conv) {
+  return getLargestWinogradTile(conv) > 1;
+}
 
 } // namespace pantile::kernel
 

@@ -38,7 +38,8 @@ def ExpandWinogradPass : Kernel_Pass<"kernel-expand-winograd"> {
   let description = [{
     A convolution with a `kernel.to_winograd` form becomes an input transform, a
     batch of matrix products with the transformed filter, and an output
-    transform. It must have stride 1, dilation 1 and one group.
+    transform. It must have dilation 1. Strides that the form does
+    not have are first folded into the channels, which suits an image's few.
   }];
 }
 
@@ -46,8 +47,7 @@ def PairProductsPass : Kernel_Pass<"kernel-pair-products"> {
   let summary = "Rewrite products that are planned for Winograd's inner product";
   let description = [{
     A matrix product or pointwise convolution marked `kernel.paired` becomes one
-    with three multiplications and two more additions for each four terms,
-    between ops that scale its operands to like sizes and undo that.
+    in which two terms of each three or four share a multiplication, between ops that scale its operands to like sizes and undo that.
   }];
 }
 

@@ -8,7 +8,7 @@
 #ifndef PANTILE_DIALECT_NN_IR_NARROW_H
 #define PANTILE_DIALECT_NN_IR_NARROW_H
 
-#include "pantile/Dialect/NN/IR/NN.h"
+#include "pantile/Dialect/NN/IR/GraphBuilder.h"
 
 namespace pantile::nn {
 
@@ -37,6 +37,15 @@ inline constexpr llvm::StringLiteral kExactAttr = "nn.exact";
 mlir::Operation *cloneProduct(mlir::OpBuilder &builder,
                               mlir::Operation *product, mlir::Value lhs,
                               mlir::Value rhs, mlir::Type sumType);
+
+/// Builds an `nn.index` that sums. Its first operand is `padded`, which it
+/// reads through `access`, border included.
+mlir::Value
+buildPaddedIndex(GraphBuilder &graph, mlir::Value padded, const Access &access,
+                 llvm::ArrayRef<mlir::Value> others,
+                 llvm::ArrayRef<mlir::AffineMap> otherMaps,
+                 llvm::ArrayRef<Loop> result, llvm::ArrayRef<Loop> reductions,
+                 llvm::function_ref<mlir::Value(mlir::ValueRange)> body);
 
 } // namespace pantile::nn
 
