@@ -24,7 +24,7 @@ Value analysis::getViewed(Value value) {
   return value;
 }
 
-/// A state that grows stays where it is, so appending does not touch it.
+/// What grows in place stays where it is, so appending does not touch it.
 static MutableArrayRef<OpOperand> getReads(Operation *op) {
   auto concat = dyn_cast<nn::ConcatOp>(op);
   return op->getOpOperands().drop_front(concat && concat.getInPlace() ? 1 : 0);

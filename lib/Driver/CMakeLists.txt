@@ -7,6 +7,7 @@ add_pantile_library(PantileDriver
   CpuFlow.cpp
   CpuModel.cpp
   Driver.cpp
+  ExactWeights.cpp
   HlsDesign.cpp
   HlsFlow.cpp
   HostCopy.cpp

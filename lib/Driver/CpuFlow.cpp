@@ -49,6 +49,7 @@ static Phase getLayoutPhase(const Options &options, const std::string &cpu,
       Stage::Layout, [&](OpPassManager &passes) {
         using Function = func::FuncOp;
         if (options.optimize && !accuracy.isDirect) {
+          passes.addNestedPass<Function>(cpu::createNarrowWeightsPass({cpu}));
           passes.addNestedPass<Function>(
               cpu::createPlanAlgorithmsPass({cpu, accuracy.inaccurate}));
           if (accuracy.measures)
@@ -301,6 +302,10 @@ static FailureOr<Compiled> compile(Session &session, const std::string &cpu,
                                    bool isForFiles) {
   if (failed(session.readWeights()))
     return failure();
+  // The layout of weights that are meant to be swapped must not follow their
+  // type.
+  if (!session.options.externalWeights)
+    session.markExactWeights();
   OwningOpRef<ModuleOp> original = session.module->clone();
   Accuracy accuracy{.measures = true};
   FailureOr<Compiled> compiled =

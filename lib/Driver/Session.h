@@ -34,6 +34,9 @@ public:
   /// Reads the checkpoint and checks it against the model, which no pass may
   /// have changed yet. A second call does nothing.
   mlir::LogicalResult readWeights();
+  /// Gives each parameter the narrower type that holds its weights, if one
+  /// does.
+  void markExactWeights();
 
   /// Whether the options or the schedule ask for anything but f32.
   bool reducesPrecision();

@@ -93,8 +93,8 @@ Value ModelConverter::getBuffer(Value value) {
     return getBuffer(concat.getInputs().front());
   Value &buffer = buffers[value];
   if (!buffer)
-    buffer =
-        memref::AllocOp::create(builder, value.getLoc(), getBufferType(value));
+    buffer = memref::AllocOp::create(builder, value.getLoc(),
+                                     getBufferType(getGrown(value)));
   return buffer;
 }
 

@@ -11,6 +11,15 @@ class CPU_PlanPass<string flag> : Pass<flag, "::mlir::func::FuncOp"> {
   let dependentDialects = ["::pantile::kernel::KernelDialect"];
 }
 
+def NarrowWeightsPass : CPU_PlanPass<"cpu-narrow-weights"> {
+  let summary = "Store a matrix in the narrower type that holds it exactly";
+  let description = [{
+    A product with few rows, or one that decodes, takes a parameter that has an
+    `nn.exact_type` in that type. It is widened in registers, and the arithmetic
+    stays f32. Weights that fit the cache stay as they are.
+  }];
+}
+
 def PlanAlgorithmsPass : CPU_PlanPass<"cpu-plan-algorithms"> {
   let summary = "Choose between the direct and Winograd's algorithms";
   let description = [{

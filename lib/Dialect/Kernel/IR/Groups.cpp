@@ -50,6 +50,14 @@ bool kernel::staysInRegisters(Operation *op) {
            kRegisters.get(user).getVector() == kRegisters.get(op).getVector()));
 }
 
+Value kernel::getGrown(Value value) {
+  for (OpOperand &use : value.getUses())
+    if (auto concat = dyn_cast<nn::ConcatOp>(use.getOwner());
+        concat && concat.getInPlace() && use.getOperandNumber() == 0)
+      return getGrown(concat);
+  return value;
+}
+
 bool kernel::isPrepared(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
   return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
+#include "pantile/Dialect/Kernel/IR/Groups.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
@@ -320,6 +321,28 @@ void LayoutAssigner::visitView(nn::ViewOpInterface op) {
   kLayout.set(op, LayoutAttr::get(op.getContext(), *strides));
 }
 
+/// Lets a concatenation that starts with all the parts of an earlier one grow
+/// that one in place, as a dense block's do.
+static void chainConcats(Block &body) {
+  nn::Constness constness;
+  // The longest concatenation so far that starts with each value.
+  DenseMap<Value, std::pair<nn::ConcatOp, SmallVector<Value>>> chains;
+  for (auto op : body.getOps<nn::ConcatOp>()) {
+    if (op.getInPlace() || constness.isConstant(op) ||
+        !op.getType().hasStaticShape())
+      continue;
+    SmallVector<Value> parts(op.getInputs());
+    auto [earlier, shared] = std::exchange(chains[parts.front()], {op, parts});
+    if (!earlier || earlier.getAxis() != op.getAxis() ||
+        shared.size() >= parts.size() ||
+        !llvm::equal(shared, ArrayRef(parts).take_front(shared.size())))
+      continue;
+    op->eraseOperands(1, shared.size() - 1);
+    op->setOperand(0, earlier);
+    op.setInPlace(true);
+  }
+}
+
 void LayoutAssigner::visitConcat(nn::ConcatOp op) {
   auto leader = llvm::max_element(op.getInputs(), [&](Value a, Value b) {
     return std::pair(!constness.isConstant(a), nn::getMaxBytes(a.getType())) <
@@ -329,7 +352,7 @@ void LayoutAssigner::visitConcat(nn::ConcatOp op) {
   bool follows = !rowMajor && nn::getShape(*leader)[op.getAxis()] != 1;
   Order order = follows ? getOrder(*leader) : Order();
   LayoutAttr whole = op.getInPlace() ? getLayout(op.getInputs().front())
-                                     : getBoundedLayout(op, order);
+                                     : getBoundedLayout(getGrown(op), order);
   kLayout.set(op, whole);
   nn::Strides place = whole.getStrides();
   for (OpOperand &part : op->getOpOperands()) {
@@ -412,6 +435,8 @@ struct AssignLayoutsPass final
       getOperation().setArgAttr(input.getArgNumber(), kLayout.name,
                                 getBoundedLayout(input, order));
     }
+    if (!rowMajor && !streaming)
+      chainConcats(body);
     LayoutAssigner assigner(&getContext(), rowMajor, streaming);
     for (Operation &op : body)
       assigner.visit(&op);

@@ -283,12 +283,14 @@ Decomposer::Totals Decomposer::addBlock(Value start, const Operand &queries,
   };
 
   Operand scores = getScores(start, queries);
-  Operand peak = build(overKeys, scores,
-                       create(query, builder.getF32Type(), -kInfinity).tensor,
-                       [&](ValueRange x) {
-   // A NaN reaches the result through its own weight, so this may drop it.
-   return hasManyQueries ? apply(Function::Select, {apply(Function::Gt, x), x[0], x[1]}) : apply(Function::Max, {x[1], x[0]});
- });
+  Operand peak = build(
+      overKeys, scores, create(query, builder.getF32Type(), -kInfinity).tensor,
+      [&](ValueRange x) {
+        // A NaN reaches the result through its own weight, so this may drop it.
+        return hasManyQueries ? apply(Function::Select,
+                                      {apply(Function::Gt, x), x[0], x[1]})
+                              : apply(Function::Max, {x[1], x[0]});
+      });
   // While every key is hidden, subtracting their score would give NaN.
   Operand shift =
       build(perQuery, {peak, totals.largest}, nullptr, [&](ValueRange x) {

@@ -96,10 +96,12 @@ static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
 
   // The largest of each row, and not its norm, since that could overflow.
   constexpr double kLargest = 2;
-  Value scaled =
-      graph.mul(input, graph.reshape(weights.inputScales, alongAxis));
-  Value largest =
-      graph.reduce(Combiner::Max, graph.map(Function::Abs, scaled), axis, true);
+  Value inputScales = graph.reshape(weights.inputScales, alongAxis);
+  // Scaling twice costs less than storing the result.
+  Value largest = graph.reduce(
+      Combiner::Max, graph.map(Function::Abs, graph.mul(input, inputScales)),
+      axis, true);
+  Value scaled = graph.mul(input, inputScales);
   scaled = graph.mul(scaled, invert(graph, kLargest, largest));
 
   unsigned count = loops.size() + 1;

@@ -218,7 +218,10 @@ static void reconsiderBf16(Operation *op, const Machine &machine,
     return;
   }
   // A matrix that is read once takes half the time in bf16 on any CPU.
-  op->setOperands({machine.hasBf16Dot() ? input : input.getInput(), weight});
+  op->setOperands({machine.hasBf16Dot() && !shouldSkipZeros(op, machine)
+                       ? input
+                       : input.getInput(),
+                   weight});
 }
 
 /// Gives a convolution in one dimension a single row, if Winograd's algorithm

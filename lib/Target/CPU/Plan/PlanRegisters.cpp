@@ -45,19 +45,6 @@ static int64_t guessInnermostDim(Value value, int depth = 16) {
   return std::ssize(shape) - 1;
 }
 
-/// Whether `value` comes from a ReLU, which leaves many zeros.
-static bool isRectified(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (isa_and_present<nn::ViewOpInterface, nn::CastOp, nn::PoolOp>(op))
-    op = op->getOperand(0).getDefiningOp();
-  auto map = dyn_cast_if_present<nn::MapOp>(op);
-  return map && map.getFunction() == nn::Function::Max &&
-         llvm::any_of(map->getOperands(), [](Value operand) {
-           auto splat = dyn_cast_if_present<FloatAttr>(nn::getSplat(operand));
-           return splat && splat.getValue().isZero();
-         });
-}
-
 namespace {
 class ContractionPlanner {
 public:
@@ -189,8 +176,9 @@ RegisterTile ContractionPlanner::startTile(int64_t vector) const {
 }
 
 double ContractionPlanner::shapeTile(RegisterTile &tile) const {
-  // Rows of a sliding window each need an address register. A vector operand
-  // that moves with the rows needs vector registers too.
+  // Rows of a sliding window each need an address register, unless no tile
+  // wraps around. A vector operand that moves with the rows needs vector
+  // registers too.
   bool slides = llvm::count_if(ArrayRef(nest.loops).drop_front(nest.rank),
                                [](const nn::Loop &loop) {
                                  return loop.size != 1;
@@ -202,7 +190,10 @@ double ContractionPlanner::shapeTile(RegisterTile &tile) const {
                llvm::any_of(tile.rows, [&](int64_t row) {
                  return nest.accesses[operand].dependsOn(row);
                });
-  int64_t tallest = tile.rows.empty() ? 1 : slides ? 8 : 12;
+  constexpr int64_t kAddressRegisters = 8;
+  int64_t tallest = tile.rows.empty()   ? 1
+                    : streams && slides ? kAddressRegisters
+                                        : 12;
 
   RegisterTile trial = tile;
   double least = HUGE_VAL;
@@ -220,6 +211,9 @@ double ContractionPlanner::shapeTile(RegisterTile &tile) const {
                                         : free / trial.vectors;
     for (trial.height = std::clamp<int64_t>(fitting, 1, tallest);
          trial.height > 0; --trial.height) {
+      if (slides && trial.height > kAddressRegisters &&
+          sizes[tile.rows.back()] % trial.height != 0)
+        continue;
       double cycles = NestCost(op, nest, trial).getCycles(sizes);
       // Neighbouring rows of a window share their loads, if there are several.
       if (streams && slides)
@@ -313,13 +307,8 @@ RegisterTile ContractionPlanner::plan() {
                                  request.getTile()[best.vector] % width == 0));
   best.block = isPanel && fitsTiles ? width : 0;
 
-  // A matrix that is read once comes from memory, and the rows that meet zeros
-  // need not. Longer rows waste less of what the hardware fetches around them.
-
-  best.sparse = best.block > 0 && !request && best.rows.empty() &&
-                isa<nn::MatmulOp>(op) && element.isF32() &&
-                isRectified(op->getOperand(0)) &&
-                nn::getMaxBytes(op->getOperand(1).getType()) > machine.l2;
+  // Long rows waste less of what the hardware fetches around them.
+  best.sparse = best.block > 0 && shouldSkipZeros(op, machine);
   if (best.sparse) {
     best.vectors =
         std::min(machine.registers / 2,
@@ -341,7 +330,7 @@ static RegisterTile planTransform(nn::LoopNestOpInterface op,
 }
 
 /// Both products have the same tile. A task takes as many queries as it is
-/// wide, and as many keys at a time as keep their scores in half of L1.
+/// wide, and as many keys at a time as keep their scores in L1.
 static RegisterTile planAttention(nn::AttentionOp op, const Machine &machine) {
   nn::LoopNest nest = op.getLoopNest();
   RegisterTile tile{.vector = nest.rank - 1,
@@ -353,7 +342,7 @@ static RegisterTile planAttention(nn::AttentionOp op, const Machine &machine) {
                     .unroll = SmallVector<int64_t>(nest.loops.size(), 1)};
   SmallVector<int64_t> sizes(nest.rank - 2, 1);
   int64_t queries = std::max<int64_t>(tile.lanes * tile.vectors, 32);
-  int64_t keys = machine.l1 / 2 / (queries * 4) / tile.height * tile.height;
+  int64_t keys = machine.l1 / (queries * 4) / tile.height * tile.height;
   sizes.append({queries, 0, keys, 0});
   for (auto [size, loop] :
        llvm::zip(sizes, ArrayRef(nest.loops).take_front(nest.rank)))

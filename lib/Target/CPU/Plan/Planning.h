@@ -87,6 +87,9 @@ inline int64_t getLargestPanel(const Machine &machine) {
   return machine.l2 * 3 / 10;
 }
 
+/// Whether `op` multiplies a large matrix by one vector that has many zeros.
+bool shouldSkipZeros(mlir::Operation *op, const Machine &machine);
+
 /// Chooses which reduction loops of `nest` to write out.
 llvm::SmallVector<int64_t> chooseUnrolling(const nn::LoopNest &nest,
                                            const RegisterTile &tile);

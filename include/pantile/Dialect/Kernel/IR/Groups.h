@@ -24,6 +24,9 @@ mlir::Operation *findMainOp(llvm::ArrayRef<mlir::Operation *> ops);
 /// registers until its only user takes it.
 bool staysInRegisters(mlir::Operation *op);
 
+/// What `value` becomes once every concatenation has grown it in place.
+mlir::Value getGrown(mlir::Value value);
+
 /// Whether `value` is an argument that `@prepare` computes from the weights.
 bool isPrepared(mlir::Value value);
 

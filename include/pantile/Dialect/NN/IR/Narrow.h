@@ -28,6 +28,8 @@ inline constexpr llvm::StringLiteral kPadValueAttr = "nn.pad_value";
 /// On `nn.index`: the border around each dimension of the first operand, as the
 /// amounts before and then those after.
 inline constexpr llvm::StringLiteral kPaddingAttr = "nn.padding";
+/// On `nn.param`: a narrower type that holds each of its weights exactly.
+inline constexpr llvm::StringLiteral kExactTypeAttr = "nn.exact_type";
 /// On `nn.map mul`: the product is rounded, and never joins an addition. So
 /// every target gives the same bits.
 inline constexpr llvm::StringLiteral kExactAttr = "nn.exact";
