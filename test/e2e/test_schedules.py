@@ -86,3 +86,27 @@ def test_random_schedule_agrees_with_pytorch(build, seed, tmp_path):
     graph = ScheduledGraph(layer, directives)
     [outputs] = run_guarded(graph.compile(tmp_path), [graph.feed()], thread_counts=(1, 2))
     assert_agree(outputs, graph.expected(), [graph.schedule])
+
+
+def pointwise():
+    x = call("tanh", randn(2, 12, 11, 13))
+    return call("conv2d", x, 70, 1, bias=False), "batch out_channel row col", "in_channel"
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize(
+    ("build", "algorithm"),
+    [(conv, "direct"), (conv, "winograd, row=2, col=3"), (pointwise, "paired"), (matmul, "direct")],
+)
+def test_random_choices_agree_with_pytorch(build, algorithm, seed, tmp_path):
+    torch.manual_seed(seed)
+    choices = random.Random(seed)
+    layer, parallel, _ = build()
+    steps = {"batch": 1, "row": choices.choice([2, 4, 6]), "col": choices.choice([3, 6])}
+    loops = [loop for loop in steps if loop in parallel.split()]
+    tasks = ", ".join(f"{loop}={steps[loop]}" for loop in choices.sample(loops, len(loops)))
+    registers = f"rows={choices.randint(1, 14)}, vectors={choices.randint(1, 6)}"
+    directives = f"algorithm({algorithm}), registers({registers}), tasks({tasks})"
+    graph = ScheduledGraph(layer, directives)
+    [outputs] = run_guarded(graph.compile(tmp_path), [graph.feed()], thread_counts=(1, 2))
+    assert_agree(outputs, graph.expected(), [graph.schedule])

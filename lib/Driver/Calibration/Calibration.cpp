@@ -13,6 +13,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Kernel.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
@@ -33,7 +34,11 @@ public:
       : module(ModuleOp::create(model.getLoc())),
         function(model.clone(copies)) {
     module->push_back(function);
-    function.walk([](Operation *op) { kernel::kRequest.set(op, {}); });
+    function.walk([](Operation *op) {
+      kernel::kRequest.set(op, {});
+      kernel::kChosenTasks.set(op, {});
+      kernel::kChosenWinograd.set(op, {});
+    });
   }
 
   /// Puts `values` in place of the outputs. The state goes on as it did.

@@ -198,8 +198,9 @@ ParseResult Parser::parseSchedule(ScheduleDecl &result) {
 /// setting ::= integer | (word | string) ['=' integer]
 ParseResult Parser::parseDirective(Directive &result) {
   static constexpr StringRef kKinds[] = {
-      "tile",      "order",     "unroll",   "fuse",        "layout",
-      "algorithm", "precision", "pipeline", "architecture"};
+      "tile",         "order",     "unroll",    "fuse",
+      "layout",       "algorithm", "precision", "pipeline",
+      "architecture", "registers", "tasks"};
   if (expect(Name, "a directive", result.kind))
     return failure();
   if (!llvm::is_contained(kKinds, result.kind.text))

@@ -1,7 +1,8 @@
 add_pantile_library(PantileKernel
   Accesses.cpp
   Attention.cpp
+  Choices.cpp
   Groups.cpp
   KernelDialect.cpp
   Winograd.cpp
-  LINK PantileNN)
+  LINK PantileNN PantileSupport)

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Hardware.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
@@ -54,10 +55,20 @@ private:
   LogicalResult
   applyToLoops(ArrayRef<StringRef> loops,
                function_ref<void(Request &, ArrayRef<int64_t>, size_t)> update);
+  LogicalResult findLoops(
+      ArrayRef<StringRef> loops,
+      function_ref<void(nn::LoopNestOpInterface, ArrayRef<int64_t>)> visit);
+  LogicalResult checkFactors();
   LogicalResult applyFactors(DenseI64ArrayAttr Request::*field);
   LogicalResult applyOrder();
   LogicalResult applyLayout();
   LogicalResult applyAlgorithm();
+  LogicalResult applyPaired();
+  LogicalResult applyWinogradShape();
+  LogicalResult applyRegisters();
+  LogicalResult applyTasks();
+  /// Checks that the arguments from `start` on are `first=N, second=N`.
+  bool hasPair(size_t start, StringRef first, StringRef second);
   LogicalResult applyFuse();
   LogicalResult applyPrecision();
   LogicalResult applyArchitecture();
@@ -72,11 +83,10 @@ private:
 };
 } // namespace
 
-/// Calls `update` with the positions of `loops`, and the number of all loops,
-/// for each selected op that has them.
-LogicalResult Directive::applyToLoops(
+/// Calls `visit` for each selected op that has `loops`, with their positions.
+LogicalResult Directive::findLoops(
     ArrayRef<StringRef> loops,
-    function_ref<void(Request &, ArrayRef<int64_t>, size_t)> update) {
+    function_ref<void(nn::LoopNestOpInterface, ArrayRef<int64_t>)> visit) {
   if (loops.empty() || llvm::is_contained(loops, ""))
     return error() << "'" << op.getKind() << "' needs the names of loops";
   llvm::StringSet<> seen;
@@ -96,9 +106,7 @@ LogicalResult Directive::applyToLoops(
       longest = own;
     if (llvm::is_contained(positions, std::ssize(own)))
       continue;
-    Request request(target);
-    update(request, positions, own.size());
-    request.record(op.getLoc());
+    visit(target, positions);
     applied = true;
   }
   if (applied)
@@ -110,12 +118,30 @@ LogicalResult Directive::applyToLoops(
                  << "'; its loops are " << llvm::join(longest, ", ");
 }
 
-LogicalResult Directive::applyFactors(DenseI64ArrayAttr Request::*field) {
+/// Also gives `update` the number of all loops.
+LogicalResult Directive::applyToLoops(
+    ArrayRef<StringRef> loops,
+    function_ref<void(Request &, ArrayRef<int64_t>, size_t)> update) {
+  return findLoops(
+      loops, [&](nn::LoopNestOpInterface target, ArrayRef<int64_t> positions) {
+        Request request(target);
+        update(request, positions, target.getLoopNest().loops.size());
+        request.record(op.getLoc());
+      });
+}
+
+LogicalResult Directive::checkFactors() {
   for (auto [name, factor] : llvm::zip(names, op.getValues()))
     if (factor < 1 || factor > limits::kTensorBytes)
       return error() << "'" << op.getKind() << "' needs a positive factor for '"
                      << name << "'"
                      << (factor > 0 ? " that a tensor can have as a size" : "");
+  return success();
+}
+
+LogicalResult Directive::applyFactors(DenseI64ArrayAttr Request::*field) {
+  if (failed(checkFactors()))
+    return failure();
   return applyToLoops(
       names, [&](Request &request, ArrayRef<int64_t> positions, size_t count) {
         SmallVector<int64_t> factors(count, 0);
@@ -158,8 +184,16 @@ LogicalResult Directive::expectOneOf(ArrayRef<StringRef> choices) {
 }
 
 LogicalResult Directive::applyAlgorithm() {
-  if (failed(expectOneOf({"direct", "winograd"})))
+  bool hasShape = hasPair(1, "row", "col") && names[0] == "winograd" &&
+                  op.getValues()[0] == 0;
+  if (!hasShape && failed(expectOneOf({"direct", "paired", "winograd"})))
     return failure();
+  if (names[0] == "paired")
+    return applyPaired();
+  for (Operation *target : selected) {
+    kChosenWinograd.set(target, {});
+    kPaired.set(target, {});
+  }
   int64_t tile =
       names[0] == "direct" ? 0 : std::max<int64_t>(op.getValues()[0], 1);
   bool applied = false;
@@ -189,6 +223,84 @@ LogicalResult Directive::applyAlgorithm() {
   }
   if (!applied)
     return error() << "'" << op.getSelector() << "' selects no convolution";
+  return hasShape ? applyWinogradShape() : success();
+}
+
+bool Directive::hasPair(size_t start, StringRef first, StringRef second) {
+  return names.size() == start + 2 && names[start] == first &&
+         names.back() == second &&
+         *llvm::min_element(op.getValues().drop_front(start)) > 0;
+}
+
+LogicalResult Directive::applyWinogradShape() {
+  for (Operation *target : selected)
+    if (isa<nn::ConvOp>(target))
+      kChosenWinograd.set(target, Builder(op).getDenseI64ArrayAttr(
+                                      op.getValues().drop_front()));
+  return success();
+}
+
+LogicalResult Directive::applyPaired() {
+  bool applied = false;
+  for (Operation *target : selected) {
+    if (!getPairableShape(target))
+      continue;
+    if (RequestAttr old = kRequest.get(target); old && old.getWinograd() == 0) {
+      Request request(target);
+      request.winograd = -1;
+      request.record(op.getLoc());
+    }
+    kPaired.set(target, Builder(op).getUnitAttr());
+    kChosenAt.set(target, op.getLoc());
+    applied = true;
+  }
+  if (applied)
+    return success();
+  return error() << "'" << op.getSelector()
+                 << "' selects no product or 1x1 convolution with an f32 "
+                    "matrix whose inputs are a multiple of 3 or 4";
+}
+
+LogicalResult Directive::applyRegisters() {
+  constexpr int64_t kMostRows = 32, kMostVectors = 8;
+  if (!hasPair(0, "rows", "vectors") || op.getValues()[0] > kMostRows ||
+      op.getValues()[1] > kMostVectors)
+    return error() << "'registers' takes 1 to " << kMostRows
+                   << " rows and 1 to " << kMostVectors
+                   << " vectors, as in registers(rows=6, vectors=4)";
+  auto products = llvm::filter_to_vector(selected, isContraction);
+  for (Operation *target : products) {
+    kChosenRegisters.set(target, op.getValuesAttr());
+    kChosenAt.set(target, op.getLoc());
+  }
+  if (products.empty())
+    return error() << "'" << op.getSelector()
+                   << "' selects no convolution or product";
+  return success();
+}
+
+LogicalResult Directive::applyTasks() {
+  if (failed(checkFactors()))
+    return failure();
+  bool applied = false;
+  auto choose = [&](nn::LoopNestOpInterface target,
+                    ArrayRef<int64_t> positions) {
+    nn::LoopNest nest = target.getLoopNest();
+    if (!nest.hasReduction() || isa<nn::AttentionOp>(*target) ||
+        nest.isReduction(*llvm::max_element(positions)))
+      return;
+    kChosenTasks.set(
+        target, TilingAttr::get(op.getContext(), op.getNames(),
+                                Builder(op).getDenseI64ArrayAttr(positions),
+                                op.getValuesAttr()));
+    kChosenAt.set(target, op.getLoc());
+    applied = true;
+  };
+  if (failed(findLoops(names, choose)))
+    return failure();
+  if (!applied)
+    return error() << "'tasks' takes loops of the result of a convolution, a "
+                      "product, a pooling or another reduction";
   return success();
 }
 
@@ -247,14 +359,15 @@ LogicalResult Directive::apply() {
   if (kind == "layout" || kind == "fuse" || kind == "precision" ||
       kind == "algorithm")
     for (auto [name, value] : llvm::zip(names, op.getValues()))
-      if (value != 0 && name != "winograd")
+      if (value != 0 && names[0] != "winograd")
         return error() << "'" << name << "' takes no number";
   bool isHardware = op.getTarget() == "hls";
   if (isHardware && kind == "architecture")
     return applyArchitecture();
   if (isHardware && kind == "pipeline")
     return applyPipeline();
-  if (isHardware && (kind == "layout" || kind == "algorithm" || kind == "fuse"))
+  if (isHardware && (kind == "layout" || kind == "algorithm" ||
+                     kind == "fuse" || kind == "registers" || kind == "tasks"))
     return error() << "'" << kind << "' does not apply to the hls target";
   if (kind == "tile")
     return applyFactors(&Request::tile);
@@ -266,6 +379,10 @@ LogicalResult Directive::apply() {
     return applyLayout();
   if (kind == "algorithm")
     return applyAlgorithm();
+  if (kind == "registers")
+    return applyRegisters();
+  if (kind == "tasks")
+    return applyTasks();
   if (kind == "fuse")
     return applyFuse();
   if (kind == "precision")
@@ -274,10 +391,24 @@ LogicalResult Directive::apply() {
                  << " target";
 }
 
-/// Whether `selector` matches `path` or a part of it that ends before a dot.
-static bool selects(StringRef selector, StringRef path) {
-  return matchesGlob(selector, path) ||
-         matchesGlob((selector + ".*").str(), path);
+/// Refuses directives that are each legal, where one would undo another.
+static LogicalResult checkTogether(Operation *op) {
+  RequestAttr request = kRequest.get(op);
+  if (!request)
+    return success();
+  auto error = [&] {
+    return emitError(request.getSource()) << "'" << nn::getPath(op) << "' ";
+  };
+  if (isa<nn::AttentionOp>(op) && request.getVector() >= 0)
+    return error() << "is attention, which takes no 'layout'";
+  if (kPaired.get(op) && (request.shapesLoops() || request.getVector() >= 0 ||
+                          request.getFuse() >= 0))
+    return error() << "is paired, and so takes only 'registers' and 'tasks'";
+  if (kChosenTasks.get(op) && request.shapesLoops())
+    return error() << "cannot have 'tasks' beside 'tile', 'order' or 'unroll'";
+  if (kChosenRegisters.get(op) && (request.getOrder() || request.getUnroll()))
+    return error() << "cannot have 'registers' beside 'order' or 'unroll'";
+  return success();
 }
 
 static LogicalResult apply(nn::DirectiveOp directive,
@@ -315,6 +446,9 @@ struct ApplyDirectivesPass final
         return signalPassFailure();
       directive.erase();
     }
+    if (llvm::any_of(layers,
+                     [](Operation *op) { return failed(checkTogether(op)); }))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/IR/Winograd.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
@@ -159,6 +160,7 @@ static void expand(RewriterBase &rewriter, nn::ConvOp conv, WinogradAttr form) {
       nn::getShapeAttr(conv.getContext(), ArrayRef(result).drop_front(2)));
   // The output transform has the same parallel loops as the convolution.
   kRequest.copy(conv, output.getDefiningOp());
+  handOnChoices(conv, products.getDefiningOp(), output.getDefiningOp());
   rewriter.replaceOp(conv, output);
 }
 

@@ -11,6 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
 
@@ -79,9 +80,9 @@ static Balanced balance(nn::GraphBuilder &graph, Value matrix) {
   return {rows, matrix, graph.mul(largest, columns)};
 }
 
-/// `input` times `matrix` along `axis`. `loops` are those of the result.
-static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
-                      Value matrix, ArrayRef<nn::Loop> loops) {
+/// `input` times `matrix` along `axis`, for `op`. `loops` are its result's.
+static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
+                      int64_t axis, Value matrix, ArrayRef<nn::Loop> loops) {
   MLIRContext *context = input.getContext();
   nn::Shape shape = nn::getShape(matrix), alongAxis(loops.size() - axis, 1);
   alongAxis.front() = -1;
@@ -150,6 +151,7 @@ static Value multiply(nn::GraphBuilder &graph, Value input, int64_t axis,
           total = graph.add(total, graph.mul(x(number), w(number)));
         return total;
       });
+  handOnChoices(op, sum.getDefiningOp(), sum.getDefiningOp());
   sum = graph.sub(graph.sub(sum, inputTerm),
                   graph.reshape(weightTerm, alongAxis));
   Value outputScales =
@@ -172,7 +174,7 @@ static void pair(RewriterBase &rewriter, nn::LoopNestOpInterface op) {
       input = graph.slice(input, static_cast<int64_t>(dim) + 2, 0,
                           nest.loops[dim + 2].size, stride);
   }
-  rewriter.replaceOp(op, multiply(graph, input, axis, matrix,
+  rewriter.replaceOp(op, multiply(graph, op, input, axis, matrix,
                                   ArrayRef(nest.loops).take_front(nest.rank)));
 }
 
@@ -182,9 +184,17 @@ struct PairProductsPass final
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     for (auto op : llvm::make_early_inc_range(
-             getOperation().getOps<nn::LoopNestOpInterface>()))
-      if (kPaired.get(op) && getPairableShape(op))
+             getOperation().getOps<nn::LoopNestOpInterface>())) {
+      if (!kPaired.get(op))
+        continue;
+      if (getPairableShape(op)) {
         pair(rewriter, op);
+      } else if (LocationAttr source = kChosenAt.get(op)) {
+        emitError(source) << "paired products need f32, and '"
+                          << nn::getPath(op) << "' is quantized";
+        return signalPassFailure();
+      }
+    }
   }
 };
 } // namespace

@@ -8,6 +8,7 @@
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
+#include "pantile/Dialect/NN/Transforms/UnitSizes.h"
 
 namespace pantile::nn {
 #define GEN_PASS_DEF_SPECIALIZEUNITSIZESPASS
@@ -48,7 +49,7 @@ struct SpecializeUnitSizesPass final
           signature.inputs.size() == model.getNumArguments())
         continue;
       func::FuncOp copy = model.clone();
-      copy.setName((model.getName() + ".unit").str());
+      copy.setName((model.getName() + kUnitSuffix).str());
       specialize(copy, signature.symbols);
       getOperation().getBody()->getOperations().insertAfter(
           Block::iterator(model), copy);

@@ -7,6 +7,7 @@
 
 #include "Planning.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
@@ -152,6 +153,7 @@ static void group(Operation *op, nn::LoopNest nest, unsigned loop,
     --outChannel;
   kDot.set(grouped, rewriter.getI64IntegerAttr(outChannel));
   kRequest.copy(op, grouped);
+  handOnChoices(op, grouped, grouped);
   rewriter.replaceOp(op, offsetShare ? graph.add(result, offsetShare) : result);
 }
 

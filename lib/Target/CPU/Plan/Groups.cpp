@@ -7,6 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Groups.h"
+#include "pantile/Dialect/Kernel/IR/Choices.h"
+#include "pantile/Dialect/NN/Transforms/UnitSizes.h"
 #include <map>
 #include <queue>
 
@@ -38,6 +40,32 @@ static bool isEpilogueUse(OpOperand &use) {
              kRegisters.get(producer).getVector();
 }
 
+/// The plan of a kernel in which `chooser` has the user's tasks.
+static TaskPlan getChosenPlan(Operation *chooser, ArrayRef<Operation *> ops,
+                              KernelCost &cost) {
+  nn::Shape shape = nn::getShape(chooser->getResult(0));
+  if (shape != nn::getShape(ops.back()->getResult(0)) ||
+      std::any_of(llvm::find(ops, chooser) + 1, ops.end(), reduces))
+    return {};
+  TaskPlan plan{.sizes = nn::getMaxShape(shape)};
+  TilingAttr tasks = kChosenTasks.get(chooser);
+  for (auto [dim, step] : llvm::zip(tasks.getLoops().asArrayRef(),
+                                    tasks.getSteps().asArrayRef())) {
+    if (step >= plan.sizes[dim])
+      continue;
+    plan.sizes[dim] = step;
+    plan.order.push_back(dim);
+  }
+  plan.cycles = cost.getCycles(plan.sizes, plan.order);
+  return plan;
+}
+
+static Operation *findChooser(ArrayRef<Operation *> ops) {
+  const auto *found =
+      llvm::find_if(ops, [](Operation *op) { return kChosenTasks.get(op); });
+  return found == ops.end() ? nullptr : *found;
+}
+
 namespace {
 class Grouper {
 public:
@@ -45,6 +73,7 @@ public:
       : model(model), machine(machine), weightBytes(getWeightBytes(model)) {}
 
   void joinEpilogues();
+  LogicalResult checkChosenTasks() const;
   LogicalResult mergeByCost();
   std::vector<Group> take();
 
@@ -133,9 +162,25 @@ TaskPlan Grouper::getPlan(ArrayRef<Operation *> ops) {
     }
   }
   auto [entry, isNew] = plans.try_emplace(std::move(key));
-  if (isNew)
-    entry->second = KernelCost(ops, machine, weightBytes).findBestPlan();
+  if (isNew) {
+    KernelCost cost(ops, machine, weightBytes);
+    Operation *chooser = findChooser(ops);
+    entry->second =
+        chooser ? getChosenPlan(chooser, ops, cost) : cost.findBestPlan();
+  }
   return entry->second;
+}
+
+LogicalResult Grouper::checkChosenTasks() const {
+  LogicalResult result = success();
+  for (const Group &group : groups)
+    if (Operation *chooser = findChooser(group.ops);
+        chooser && std::isinf(group.plan.cycles))
+      result = emitError(kChosenAt.get(chooser))
+               << "the tasks of '" << nn::getPath(chooser)
+               << "' cut through a panel of its weights, a group of channels "
+                  "or a Winograd tile";
+  return result;
 }
 
 SmallVector<Operation *> Grouper::getUnion(size_t producer,
@@ -227,9 +272,12 @@ std::vector<Group> Grouper::take() {
 
 FailureOr<std::vector<Group>> cpu::formGroups(func::FuncOp model,
                                               const Machine &machine) {
+  // Tasks that suit a prompt would leave one token's products on one thread.
+  if (model.getName().ends_with(nn::kUnitSuffix))
+    model.walk([](Operation *op) { kChosenTasks.set(op, {}); });
   Grouper grouper(model, machine);
   grouper.joinEpilogues();
-  if (failed(grouper.mergeByCost()))
+  if (failed(grouper.checkChosenTasks()) || failed(grouper.mergeByCost()))
     return failure();
   return grouper.take();
 }

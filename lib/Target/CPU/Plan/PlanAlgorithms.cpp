@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Planning.h"
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
@@ -136,6 +137,8 @@ static WinogradAttr chooseForm(nn::ConvOp conv, const ConvCost &cost) {
     return {};
   ArrayRef<int64_t> taps = conv.getFilter().getType().getShape().drop_front(2);
   auto allows = [&](unsigned axis, int64_t tile) {
+    if (DenseI64ArrayAttr chosen = kChosenWinograd.get(conv))
+      return tile == chosen[axis];
     if (taps[axis] <= conv.getStrides()[axis])
       return true;
     bool dividesTile = !request || !request.getTile() ||
@@ -296,6 +299,12 @@ struct PlanAlgorithmsPass final
           (isAsked || constness.isConstant(conv.getFilter())))
         kToWinograd.set(
             conv, chooseForm(conv, ConvCost(conv, *machine, weightBytes)));
+      if (kChosenWinograd.get(conv) && !kToWinograd.get(conv)) {
+        emitError(request.getSource())
+            << "'" << nn::getPath(conv)
+            << "' has no Winograd tile of this shape";
+        return signalPassFailure();
+      }
     }
   }
 };

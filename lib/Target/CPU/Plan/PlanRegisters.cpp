@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Planning.h"
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Target/CPU/Passes.h"
@@ -63,6 +64,8 @@ private:
   /// Whether the operand changes from lane to lane, and not just by groups.
   bool isVectorOperand(unsigned operand, int64_t vector) const;
   bool hasVectorWeight(int64_t vector) const;
+  /// Whether the user's cuts fall between panels of this width, if they can.
+  bool keepsPanels(const RegisterTile &tile) const;
 
   Operation *op;
   const Machine &machine;
@@ -109,6 +112,19 @@ bool ContractionPlanner::hasVectorWeight(int64_t vector) const {
   return llvm::any_of(llvm::seq(op->getNumOperands()), [&](unsigned operand) {
     return isWeight[operand] && isVectorOperand(operand, vector);
   });
+}
+
+bool ContractionPlanner::keepsPanels(const RegisterTile &tile) const {
+  if (tile.vector < 0 || !hasVectorWeight(tile.vector))
+    return true;
+  int64_t step =
+      request && request.getTile() ? request.getTile()[tile.vector] : 0;
+  if (TilingAttr tasks = kChosenTasks.get(op))
+    for (auto [loop, size] : llvm::zip(tasks.getLoops().asArrayRef(),
+                                       tasks.getSteps().asArrayRef()))
+      if (loop == tile.vector && size < sizes[loop])
+        step = size;
+  return step % tile.lanes != 0 || step % (tile.lanes * tile.vectors) == 0;
 }
 
 RegisterTile ContractionPlanner::startTile(int64_t vector) const {
@@ -202,6 +218,8 @@ double ContractionPlanner::shapeTile(RegisterTile &tile) const {
         (tile.vector < 0 ||
          (trial.vectors - 1) * tile.lanes >= sizes[tile.vector]))
       continue;
+    if (!keepsPanels(trial))
+      continue;
     // Each operand holds its vectors or a number, and a sum of products needs
     // room for what is in between.
     int64_t pairs = std::max<int64_t>(op->getNumOperands() / 2, 1);
@@ -286,6 +304,12 @@ RegisterTile ContractionPlanner::plan() {
       cycles *= 0.97;
     if (cycles < least)
       std::tie(best, least) = std::pair(tile, cycles);
+  }
+  if (DenseI64ArrayAttr chosen = kChosenRegisters.get(op)) {
+    best.height = best.rows.empty() ? 1 : chosen[0];
+    if (best.vector >= 0)
+      best.vectors = std::clamp<int64_t>(
+          llvm::divideCeilSigned(sizes[best.vector], best.lanes), 1, chosen[1]);
   }
   // The terms of a dot instruction are no loop in the code.
   if (dot) {
@@ -380,7 +404,7 @@ struct PlanRegistersPass final
         tile = planTransform(op, *machine);
       else if (auto attention = dyn_cast<nn::AttentionOp>(*op))
         tile = planAttention(attention, *machine);
-      else if ((op->getNumOperands() > 1 && op.getLoopNest().hasReduction()) ||
+      else if (isContraction(op) ||
                (request && request.shapesLoops() && !isa<nn::GatherOp>(*op)))
         tile = ContractionPlanner(op, *machine, constness).plan();
       else
