@@ -19,6 +19,10 @@ add_pantile_library(PantileDriver
   Training/CompiledStep.cpp
   Training/Samples.cpp
   Training/Trainer.cpp
+  Tuning/Layers.cpp
+  Tuning/Moves.cpp
+  Tuning/Race.cpp
+  Tuning/Tuner.cpp
   Weights.cpp
   LINK PantileAnalysis PantileCPU PantileHLSTarget PantileOnnx
        PantileNNToLinalg PantileNNTransforms PantileReport)

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED CONFIG)
 include(GoogleTest)
 
 add_executable(pantile-unit-tests
+  Driver/TunerTest.cpp
   Frontend/LexerTest.cpp
   Frontend/ShapeOverrideTest.cpp
   Report/ReportTest.cpp
@@ -19,6 +20,7 @@ add_executable(pantile-unit-tests
 target_compile_options(pantile-unit-tests PRIVATE -O0)
 target_include_directories(pantile-unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(pantile-unit-tests PRIVATE
+  PantileDriver
   PantileLanguage
   PantileReport
   PantileSupport

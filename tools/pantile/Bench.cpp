@@ -6,7 +6,6 @@
 
 #include "Views.h"
 #include "pantile/Support/OutputDirectory.h"
-#include "pantile/Tensor/Random.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -15,21 +14,6 @@
 
 using namespace llvm;
 using namespace pantile;
-
-/// Each dynamic size is at its bound. Integers are zero, which is a valid
-/// index.
-static Expected<std::vector<Tensor>> makeInputs(const Manifest &manifest) {
-  std::vector<Tensor> inputs;
-  for (const Manifest::Port &port : manifest.inputs) {
-    Expected<Tensor> tensor = Tensor::allocate(port.type, port.maxShape);
-    if (!tensor)
-      return tensor.takeError();
-    if (isFloat(port.type))
-      fillNormal(*tensor, 0, 1, inputs.size());
-    inputs.push_back(*tensor);
-  }
-  return inputs;
-}
 
 static double getMedian(MutableArrayRef<double> samples) {
   sort(samples);
@@ -155,8 +139,7 @@ Error pantile::benchCommand(Options options, const RunOptions &run,
   auto &model = static_cast<CpuModel &>(**loaded);
   const Manifest &manifest = model.getManifest();
   Expected<std::vector<Tensor>> tensors =
-      run.inputs.files.empty() ? makeInputs(manifest)
-                               : readInputs(manifest, run.inputs);
+      readOrMakeInputs(manifest, run.inputs);
   Expected<std::vector<Tensor>> outputs =
       tensors ? model.run(*tensors) : tensors.takeError();
   if (!outputs)

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED CONFIG)
 
-add_executable(pantile Analyze.cpp Bench.cpp Compile.cpp Design.cpp Inputs.cpp Profile.cpp Run.cpp Train.cpp Views.cpp pantile.cpp)
+add_executable(pantile Analyze.cpp Bench.cpp Compile.cpp Design.cpp Inputs.cpp Profile.cpp Run.cpp Train.cpp Tune.cpp Views.cpp pantile.cpp)
 target_compile_definitions(pantile PRIVATE PANTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pantile PRIVATE PantileDriver CLI11::CLI11)
 set_target_properties(pantile PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -25,6 +25,10 @@ struct InputOptions {
 /// Reads a tensor for each input of the model, converted to its type.
 llvm::Expected<std::vector<Tensor>> readInputs(const Manifest &manifest,
                                                const InputOptions &options);
+/// Without files, this gives seeded values with each dynamic size at its bound.
+/// Integers are zero, which is a valid index.
+llvm::Expected<std::vector<Tensor>>
+readOrMakeInputs(const Manifest &manifest, const InputOptions &options);
 
 struct CompileOptions {
   std::string directory;
@@ -64,6 +68,14 @@ struct BenchOptions {
 llvm::Error benchCommand(Options options, const RunOptions &run,
                          const BenchOptions &bench,
                          const ReportOptions &report);
+
+struct TuneCommandOptions {
+  double seconds = 60;
+  bool json = false;
+};
+/// Of `run`, the inputs are optional and the output takes the schedule.
+llvm::Error tuneCommand(Options options, const RunOptions &run,
+                        const TuneCommandOptions &command);
 
 llvm::Error analyzeCommand(const Options &options, AnalysisOptions request,
                            const ReportOptions &report, int threads);

@@ -7,6 +7,7 @@
 #include "Commands.h"
 #include "pantile/Driver/InputFiles.h"
 #include "pantile/Tensor/Npy.h"
+#include "pantile/Tensor/Random.h"
 
 using namespace llvm;
 using namespace pantile;
@@ -36,4 +37,21 @@ Expected<std::vector<Tensor>> pantile::readInputs(const Manifest &manifest,
     return createStringError(
         "--mean and --std apply only to PNG and JPEG inputs");
   return tensors;
+}
+
+Expected<std::vector<Tensor>>
+pantile::readOrMakeInputs(const Manifest &manifest,
+                          const InputOptions &options) {
+  if (!options.files.empty())
+    return readInputs(manifest, options);
+  std::vector<Tensor> inputs;
+  for (const Manifest::Port &port : manifest.inputs) {
+    Expected<Tensor> tensor = Tensor::allocate(port.type, port.maxShape);
+    if (!tensor)
+      return tensor.takeError();
+    if (isFloat(port.type))
+      fillNormal(*tensor, 0, 1, inputs.size());
+    inputs.push_back(*tensor);
+  }
+  return inputs;
 }

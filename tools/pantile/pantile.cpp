@@ -21,6 +21,7 @@ struct CommandLine {
   Options options;
   RunOptions run;
   BenchOptions bench;
+  TuneCommandOptions tune;
   AnalysisOptions analysis;
   ReportOptions report;
   std::vector<std::pair<std::string, std::string>> constants;
@@ -335,6 +336,21 @@ static void describeTrain(CLI::App &app, CommandLine &line) {
       });
 }
 
+static void describeTune(CLI::App &app, CommandLine &line) {
+  CLI::App &tune = addCommand(
+      app, line, "tune", "Search for a faster schedule on this machine",
+      "resnet50.onnx --threads 2 --seconds 300 -o tuned.pnt");
+  hideUnsupported(tune, {"-O"});
+  tune.add_option(
+      "-o,--output", line.run.output,
+      "The file to write, for --schedule; by default it is printed");
+  tune.add_option("--seconds", line.tune.seconds, "How long to search for")
+      ->check(isBetween(0, 86400))
+      ->capture_default_str();
+  addInputs(tune, line.run.inputs);
+  tune.add_flag("--json", line.tune.json, "Print JSON");
+}
+
 static void describe(CLI::App &app, CommandLine &line) {
   app.set_version_flag("--version", "pantile " PANTILE_VERSION);
   app.require_subcommand(1);
@@ -400,6 +416,7 @@ static void describe(CLI::App &app, CommandLine &line) {
   // An FPGA that --machine names has a clock too.
   analyze.get_option("--clock")->remove_needs(analyze.get_option("--device"));
 
+  describeTune(app, line);
   describeTrain(app, line);
 }
 
@@ -434,6 +451,8 @@ static llvm::Error execute(const CLI::App &command, CommandLine &line) {
     return runCommand(line.options, line.run);
   if (command.get_name() == "bench")
     return benchCommand(line.options, line.run, line.bench, line.report);
+  if (command.get_name() == "tune")
+    return tuneCommand(line.options, line.run, line.tune);
   if (command.get_name() == "train") {
     if (command.count("--emit"))
       line.train.stage = line.stage;
