@@ -7,14 +7,14 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from bench import estimator, hls, report
+from bench import estimator, hls, report, schedules
 from bench.paths import PANTILE
 from bench.rows import AVX2, DEFAULT_PEERS, PEERS, ROWS
 from bench.session import Session
 
 NAMES = [row.name for row in ROWS]
 SUITES = list(dict.fromkeys(row.group for row in ROWS if row.group))
-COMMANDS = {"hls": hls.main, "estimator": estimator.main}
+COMMANDS = {"hls": hls.main, "estimator": estimator.main, "schedules": schedules.main}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog="For FPGAs, see ./dev bench hls --help and ./dev bench estimator --help.",
+        epilog=f"These commands have their own --help: ./dev bench {{{','.join(COMMANDS)}}}",
     )
     parser.add_argument(
         "rows",
