@@ -32,5 +32,5 @@ jobs:
           path: ${{ env.CCACHE_DIR }}
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
-      - name: Lint, test and run the demo
+      - name: Lint, test, run the demo and try the packages
         run: .ci/run

@@ -16,6 +16,7 @@ MODES = {
     "native": (),
     "avx512": ("--cpu", "x86-64-v4"),
     "avx2": ("--cpu", "x86-64-v3"),
+    "sse4": ("--cpu", "x86-64-v2"),
 }
 NEEDED_FLAGS = {
     "avx512": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},

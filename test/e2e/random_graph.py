@@ -8,10 +8,6 @@ import torch
 from graph import Graph, expression, randn
 from layers import ACTIVATIONS, binary, call, concat, subscript
 
-MAX_SIZE = 70
-# These keep a graph quick under -O0.
-MAX_ELEMENTS = 200_000
-MAX_PRODUCTS = 100_000_000
 # A copy of each value is disturbed at every step by more than rounding would. A step that
 # magnifies this past the limit, as the norm of a nearly constant image does, has no right answer
 # in f32 and is left out.
@@ -32,6 +28,12 @@ def divisors(number):
 class Writer:
     """Each step gives a new value from `x`. One whose arguments PyTorch refuses is dropped."""
 
+    lengths = (5, 14)
+    max_size = 70
+    # These keep a graph quick under -O0.
+    max_elements = 200_000
+    max_products = 100_000_000
+
     def __init__(self, seed):
         torch.manual_seed(seed)
         self.random = random.Random(seed)
@@ -49,7 +51,7 @@ class Writer:
         return self.random.choice(choices)
 
     def size(self):
-        return self.random.randint(1, self.pick(4, 20, MAX_SIZE, MAX_SIZE))
+        return self.random.randint(1, self.pick(4, 20, self.max_size, self.max_size))
 
     def channels(self):
         return self.pick(8, 16, 32, 48, 64) if self.chance(0.3) else self.size()
@@ -183,7 +185,7 @@ class Writer:
     def reshape(self, x):
         sizes, rest = [], math.prod(x.shape[1:])
         for _ in range(self.pick(0, 1, 2, 2)):
-            sizes.append(self.pick(*(size for size in divisors(rest) if size <= MAX_SIZE)))
+            sizes.append(self.pick(*(size for size in divisors(rest) if size <= self.max_size)))
             rest //= sizes[-1]
         sizes.append(rest)
         template = f"reshape({{0}}, [{{0}}.shape[0], {', '.join(map(str, sizes))}])"
@@ -213,9 +215,9 @@ class Writer:
             return True
         count = value.data.numel()
         terms = max((w[0].numel() for w in value.weights.values() if w.ndim), default=1)
-        if not (2 <= len(value.shape) <= 4 and 0 < count <= MAX_ELEMENTS):
+        if not (2 <= len(value.shape) <= 4 and 0 < count <= self.max_elements):
             return False
-        if count * terms > MAX_PRODUCTS or not all(map(self.is_sound, value.operands)):
+        if count * terms > self.max_products or not all(map(self.is_sound, value.operands)):
             return False
         scale = value.data.abs().max()
         with torch.no_grad():
@@ -233,7 +235,7 @@ class Writer:
     def write(self):
         while not self.values:
             self.add(randn(self.batch, self.channels(), self.size(), self.size()))
-        length = self.random.randint(5, 14)
+        length = self.random.randint(*self.lengths)
         while len(self.values) < length:
             x = self.values[-1] if self.chance(0.7) else self.pick(*self.values)
             step = self.choose_step(x)

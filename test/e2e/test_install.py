@@ -33,6 +33,11 @@ def test_the_installed_example_builds(prefix, tmp_path):
     assert str(BUILD) not in dynamic
 
 
+def test_the_compiler_loads_no_library_from_the_current_directory(tmp_path):
+    (tmp_path / "libstdc++.so.6").write_text("not a library")
+    output_of("env", "-C", tmp_path, PANTILE, "--version")
+
+
 PROJECT = {
     "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.21)
