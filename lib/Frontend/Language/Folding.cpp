@@ -40,6 +40,12 @@ static bool compare(Function function, T lhs, T rhs) {
   }
 }
 
+/// Exact however large the quotient, and with the sign of the divisor.
+static double getRemainder(double x, double y) {
+  double rest = std::fmod(x, y);
+  return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
 /// A unary function ignores `y`.
 static std::optional<Object> foldFloats(Function function, double x, double y) {
   if (isComparison(function))
@@ -65,7 +71,7 @@ static std::optional<Object> foldFloats(Function function, double x, double y) {
   case Sub: return x - y;
   case Mul: return x * y;
   case Div: return x / y;
-  case Rem: return x - y * std::floor(x / y);
+  case Rem: return getRemainder(x, y);
   case Pow: return std::pow(x, y);
   case Max: return std::isnan(x) || x > y ? x : y;
   case Min: return std::isnan(x) || x < y ? x : y;

@@ -39,15 +39,16 @@ public:
   /// These are for f64 alone.
   Value log1p(Value x);
   Value tanh(Value x);
-  /// `x` less a whole multiple of `period`. In f32 the digits would cancel.
-  template <typename Rounding>
-  Value reduce(Value x, function_ref<Value(Value)> getPeriod);
+  /// These are for f32 alone. Their products are exact in f64, so no digits
+  /// cancel however large `x` is. The first gives `x` less whole turns.
+  Value reduceAngle(Value x);
+  Value remainder(Value x, Value y);
+
+private:
   Value number(Value like, double value);
   Value widen(Value x) {
     return make<arith::ExtFOp>(withElement(x, builder.getF64Type()), x);
   }
-
-private:
   template <typename Op, typename... Args>
   Value make(Args... args) {
     return Op::create(builder, args...);
@@ -251,16 +252,45 @@ Value Formulas::pow(Value base, Value exponent) {
   return make<arith::SelectOp>(isOne, one, result);
 }
 
-template <typename Rounding>
-Value Formulas::reduce(Value x, function_ref<Value(Value)> getPeriod) {
-  Value wide = widen(x), period = getPeriod(wide);
-  Value turns = make<Rounding>(make<arith::DivFOp>(wide, period));
-  Value rest = make<arith::SubFOp>(wide, make<arith::MulFOp>(turns, period));
+/// Payne and Hanek's method, with every part of 1 / (2 pi) and so no branch.
+Value Formulas::reduceAngle(Value x) {
+  // Each part has 29 bits, and `x` has 24. The rest gives under 1024 turns.
+  static constexpr double kTurnsPerRadian[] = {0x1.45f306dp-3, 0x1.9391054p-32,
+                                               0x1.4fe13abp-61,
+                                               0x1.d1f534dp-90},
+                          kRest = 0x1.b81b6c52b3279p-119;
+  auto getFraction = [&](Value turns) {
+    return make<arith::SubFOp>(turns, make<math::RoundEvenOp>(turns));
+  };
+  Value wide = widen(x), turns = make<arith::MulFOp>(wide, number(wide, kRest));
+  for (double part : kTurnsPerRadian)
+    turns = make<arith::AddFOp>(
+        turns, getFraction(make<arith::MulFOp>(wide, number(wide, part))));
+  return make<arith::TruncFOp>(
+      x.getType(), make<arith::MulFOp>(getFraction(turns),
+                                       number(wide, 2 * std::numbers::pi)));
+}
+
+/// Long division, with 28 bits to a digit. Ten digits hold any quotient of two
+/// f32. A digit may be negative, so it need only be nearly right.
+Value Formulas::remainder(Value x, Value y) {
+  constexpr int kDigits = 10, kDigitBits = 28;
+  Value size = widen(make<math::AbsFOp>(x)),
+        period = widen(make<math::AbsFOp>(y));
+  Value inverse = make<arith::DivFOp>(number(size, 1), period), rest = size;
+  for (int place = kDigits - 1; place >= 0; --place) {
+    double weight = std::ldexp(1, place * kDigitBits);
+    Value digit = make<math::RoundEvenOp>(make<arith::MulFOp>(
+        rest, make<arith::MulFOp>(inverse, number(size, 1 / weight))));
+    rest = multiplyAdd(
+        digit, make<arith::MulFOp>(period, number(size, -weight)), rest);
+  }
+  rest = make<arith::SelectOp>(compare(CmpFPredicate::OLT, rest, 0),
+                               make<arith::AddFOp>(rest, period), rest);
   // An infinite period leaves a finite number as it is.
-  Value isWithin =
-      make<arith::CmpFOp>(CmpFPredicate::OEQ, turns, number(wide, 0));
-  return make<arith::SelectOp>(isWithin, x,
-                               make<arith::TruncFOp>(x.getType(), rest));
+  return make<arith::SelectOp>(
+      make<arith::CmpFOp>(CmpFPredicate::OLT, size, period), x,
+      make<math::CopySignOp>(make<arith::TruncFOp>(x.getType(), rest), x));
 }
 
 static WalkResult expand(Operation *op) {
@@ -287,18 +317,14 @@ static WalkResult expand(Operation *op) {
     return WalkResult::advance();
   }
   if (isa<math::SinOp, math::CosOp>(op))
-    op->setOperand(0, formulas.reduce<math::RoundEvenOp>(x, [&](Value wide) {
-      return formulas.number(wide, 2 * std::numbers::pi);
-    }));
-  Value expanded = TypeSwitch<Operation *, Value>(op)
-                       .Case([&](math::ExpOp) { return formulas.exp(x); })
-                       .Case([&](math::PowFOp) { return formulas.pow(x, y); })
-                       .Case([&](math::ErfOp) { return formulas.erf(x); })
-                       .Case([&](arith::RemFOp) {
-                         return formulas.reduce<math::TruncOp>(
-                             x, [&](Value) { return formulas.widen(y); });
-                       })
-                       .Default(Value());
+    op->setOperand(0, formulas.reduceAngle(x));
+  Value expanded =
+      TypeSwitch<Operation *, Value>(op)
+          .Case([&](math::ExpOp) { return formulas.exp(x); })
+          .Case([&](math::PowFOp) { return formulas.pow(x, y); })
+          .Case([&](math::ErfOp) { return formulas.erf(x); })
+          .Case([&](arith::RemFOp) { return formulas.remainder(x, y); })
+          .Default(Value());
   if (expanded)
     IRRewriter(op).replaceOp(op, expanded);
   return WalkResult::advance();
