@@ -110,6 +110,17 @@ def small_maps():
     for size, stride, padding, dilation in (1, 1, 1, 1), (2, 2, 1, 1), (2, 3, 4, 2), (1, 2, 3, 3):
         x = randn(3, 5, size, size + 1)
         yield call("conv2d", x, 4, 3, stride=stride, padding=padding, dilation=dilation)
+    # The last tap meets only padding, which is narrower than the dilation.
+    yield call("conv2d", randn(2, 3, 3, 3), 4, 3, padding=1, dilation=2)
+
+
+def lookups():
+    """Tables with fewer rows than lookups and with far more, where some are looked up twice."""
+    tokens = given(torch.tensor([[3, 0, 3], [6, 3, 0]]))
+    for rows in 7, 300:
+        yield expression("{0}[{1}]", lambda x, i: x[i], randn(rows, 19), tokens)
+        yield expression("{0}[:, {1}]", lambda x, i: x[:, i], randn(2, rows, 5), tokens)
+    yield expression("{0}[{1}]", lambda x, i: x[i], randn(40), given(torch.tensor([39, 39])))
 
 
 def other_ops():
@@ -228,7 +239,7 @@ def scalar_functions():
 
 
 @pytest.mark.parametrize(
-    "family", [*FAMILIES, scalar_functions, small_maps, other_ops, users_ops, attention]
+    "family", [*FAMILIES, scalar_functions, small_maps, lookups, other_ops, users_ops, attention]
 )
 def test_layer_gradients(family, tmp_path):
     torch.manual_seed(0)
@@ -238,3 +249,11 @@ def test_layer_gradients(family, tmp_path):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_graph_gradients(seed, tmp_path):
     check_gradients(random_graph(seed).outputs, "O0" if seed % 4 == 0 else "native", tmp_path)
+
+
+def test_norm_into_norm(tmp_path):
+    """The first scale's gradient nearly cancels, which magnifies the rounding of the variance.
+
+    -O0 adds each channel's 12,096 squares one by one, and so misses the tolerance here.
+    """
+    check_gradients(random_graph(12).outputs, "native", tmp_path)

@@ -15,4 +15,5 @@ add_pantile_library(PantileNNTransforms
   Training/Losses.cpp
   Training/MapGradients.cpp
   Training/NestGradients.cpp
+  Training/OpGradients.cpp
   LINK PantileNN PantileSupport)

@@ -65,7 +65,9 @@ static void trimFilter(ConvOp conv) {
     int64_t first = std::max<int64_t>(before[dim] - travel, 0) / dilation;
     int64_t last =
         (before[dim] + getSizes(conv.getInput())[dim + 2] - 1) / dilation;
-    int64_t cut = std::max<int64_t>(taps - 1 - last, 0);
+    // Each tap takes `dilation` off the padding, which cannot go below zero.
+    int64_t cut =
+        std::clamp<int64_t>(taps - 1 - last, 0, after[dim] / dilation);
     if (first + cut >= taps)
       continue;
     stored = graph.slice(stored, view.getPermutation()[dim + 2], first,

@@ -1,18 +1,13 @@
 //===- Differentiate.cpp - Reverse-mode differentiation -------------------===//
 //
-// Ops are visited last to first. Whatever is a loop nest has its gradient
-// derived from that, and a composite op is built again from its parts. The
-// rules here are for data movement, and for ops that have a cheaper closed
-// form.
+// Ops are visited last to first, and what reaches a value is summed. A
+// composite op without a rule of its own is built again from its parts.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Gradients.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "pantile/Dialect/NN/IR/Layers.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Training.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace pantile::nn {
 #define GEN_PASS_DEF_DIFFERENTIATEPASS
@@ -24,139 +19,6 @@ using namespace pantile::nn;
 
 /// Attention's scores are built again for this many queries at a time.
 static constexpr int64_t kQueryBlock = 128;
-
-//===----------------------------------------------------------------------===//
-// Rules for one operand
-//===----------------------------------------------------------------------===//
-
-/// Sums `gradient` over the axes along which `input` was broadcast.
-static Value unbroadcast(GraphBuilder &graph, Value gradient, Value input) {
-  ArrayRef<int64_t> from = getSizes(gradient), to = getSizes(input);
-  SmallVector<int64_t> axes;
-  int64_t added = std::ssize(from) - std::ssize(to);
-  for (int64_t axis : llvm::seq(std::ssize(from)))
-    if (from[axis] != 1 && (axis < added || to[axis - added] == 1))
-      axes.push_back(axis);
-  bool keepDims = llvm::is_contained(to, 1);
-  return graph.reshape(graph.reduce(Combiner::Sum, gradient, axes, keepDims),
-                       getShape(input));
-}
-
-static Value getGradient(GraphBuilder &graph, CastOp op, Value gradient) {
-  return graph.cast(gradient, getElementTypeOrSelf(op.getInput()));
-}
-
-static Value getGradient(GraphBuilder &graph, ReshapeOp op, Value gradient) {
-  return graph.reshape(gradient, getShape(op.getInput()));
-}
-
-static Value getGradient(GraphBuilder &graph, BroadcastOp op, Value gradient) {
-  return unbroadcast(graph, gradient, op.getInput());
-}
-
-static Value getGradient(GraphBuilder &graph, PadOp op, Value gradient) {
-  return unpad(graph, gradient, op.getBefore(), op.getAfter());
-}
-
-static Value getGradient(GraphBuilder &graph, TransposeOp op, Value gradient) {
-  SmallVector<int64_t> order = invertPermutationVector(op.getPermutation());
-  auto nest = gradient.getDefiningOp<IndexOp>();
-  if (!nest || !gradient.use_empty())
-    return graph.transpose(gradient, order);
-
-  // A view would end the kernel, and keep the update of a weight out of it.
-  SmallVector<int64_t> loops = order;
-  llvm::append_range(loops,
-                     llvm::seq<int64_t>(order.size(), nest.getLoops().size()));
-  AffineMap renaming = AffineMap::getPermutationMap(
-      invertPermutationVector(loops), op.getContext());
-  auto permuted = cast<IndexOp>(graph.builder.clone(*nest));
-  permuted.setLoopsAttr(graph.builder.getArrayAttr(
-      applyPermutation(nest.getLoops().getValue(), loops)));
-  permuted.setMapsAttr(graph.builder.getAffineMapArrayAttr(llvm::map_to_vector(
-      nest.getMaps().getAsValueRange<AffineMapAttr>(),
-      [&](AffineMap map) { return map.compose(renaming); })));
-  permuted.getResult().setType(op.getInput().getType());
-  return permuted;
-}
-
-/// A product with the matrix that says which index picks which row.
-static Value getGradient(GraphBuilder &graph, GatherOp op, Value gradient) {
-  Shape shape = getShape(op.getInput());
-  auto axis = static_cast<int64_t>(op.getAxis());
-  Size lookups = getProduct(getShape(op.getIndices()));
-  Value indices = graph.reshape(
-      graph.cast(op.getIndices(), graph.builder.getI64Type()), {lookups});
-  Value rows = graph.reshape(graph.range(shape[axis]), {shape[axis], 1});
-  Value picks = graph.cast(graph.map(Function::Eq, {rows, indices}),
-                           getElementTypeOrSelf(gradient));
-  gradient = graph.reshape(
-      gradient, {getProduct(ArrayRef(shape).take_front(axis)), lookups,
-                 getProduct(ArrayRef(shape).drop_front(axis + 1))});
-  return graph.reshape(graph.matmul(picks, gradient), shape);
-}
-
-static Value getGradient(GraphBuilder &graph, SoftmaxOp op, Value gradient) {
-  Value expected = graph.reduce(Combiner::Sum, graph.mul(gradient, op),
-                                static_cast<int64_t>(op.getAxis()), true);
-  // A row that attention masks wholly is NaN here, and must pass nothing.
-  return keepWhere(graph,
-                   graph.map(Function::Gt, {op, graph.scalarLike(op, 0)}),
-                   graph.mul(op, graph.sub(gradient, expected)));
-}
-
-static Value getGradient(GraphBuilder &graph, NormalizeOp op, Value gradient) {
-  Value along = graph.mean(graph.mul(gradient, op), op.getAxes(), true);
-  if (op.getCenter())
-    gradient = graph.sub(gradient, graph.mean(gradient, op.getAxes(), true));
-  return graph.mul(graph.sub(gradient, graph.mul(op, along)),
-                   getStandardization(graph, op).second);
-}
-
-static Value getSumGradient(GraphBuilder &graph, ReduceOp op, Value gradient) {
-  Shape kept = getShape(op.getInput());
-  for (int64_t axis : op.getAxes())
-    kept[axis] = 1;
-  return graph.broadcast(graph.reshape(gradient, kept),
-                         getShape(op.getInput()));
-}
-
-static Value getInputGradient(GraphBuilder &graph, ConvOp op, Value gradient) {
-  Window window{SmallVector<int64_t>(op.getStrides()),
-                SmallVector<int64_t>(op.getDilations())};
-  SmallVector<int64_t> before(2), after(2);
-  Value filter = op.getFilter();
-  Shape shape = getShape(filter);
-  for (auto [dim, dilation] : llvm::enumerate(op.getDilations())) {
-    auto axis = static_cast<int64_t>(dim) + 2;
-    int64_t taps = shape[axis].getStatic(), reach = (taps - 1) * dilation;
-    filter = graph.slice(filter, axis, taps - 1, taps, taps > 1 ? -1 : 1);
-    int64_t low = reach - op.getPadBefore()[dim],
-            high = reach - op.getPadAfter()[dim];
-    window.padBefore.push_back(std::max<int64_t>(low, 0));
-    window.padAfter.push_back(std::max<int64_t>(high, 0));
-    before.push_back(std::min<int64_t>(low, 0));
-    after.push_back(std::min<int64_t>(high, 0));
-  }
-  // Within each group, input and output channels trade places.
-  auto groups = static_cast<int64_t>(op.getGroups());
-  Shape split = shape;
-  split[0] = shape[0].floorDiv(groups);
-  shape[0] = shape[1] * groups;
-  shape[1] = split[0];
-  if (groups > 1)
-    split.insert(split.begin(), groups);
-  auto order = llvm::to_vector(llvm::seq(std::ssize(split)));
-  std::swap(order[groups > 1 ? 2 : 0], order[1]);
-  filter = graph.reshape(graph.transpose(graph.reshape(filter, split), order),
-                         shape);
-  return padWith(graph, graph.conv(gradient, filter, window, groups), before,
-                 after);
-}
-
-//===----------------------------------------------------------------------===//
-// The walk
-//===----------------------------------------------------------------------===//
 
 namespace {
 class Differentiator {
@@ -182,7 +44,7 @@ private:
   void closeStrip(Value value);
   LogicalResult visit(Operation *op, Value gradient);
   LogicalResult visitAttention(AttentionOp op, Value gradient);
-  FailureOr<Value> getOperandGradient(OpOperand &operand, Value gradient);
+
   /// Carries `gradient` back through the ops that `build` adds.
   LogicalResult rebuild(function_ref<Value()> build, Value gradient);
 
@@ -283,54 +145,6 @@ LogicalResult Differentiator::visitAttention(AttentionOp op, Value gradient) {
   return success();
 }
 
-FailureOr<Value> Differentiator::getOperandGradient(OpOperand &operand,
-                                                    Value gradient) {
-  Operation *op = operand.getOwner();
-  unsigned number = operand.getOperandNumber();
-  if (auto map = dyn_cast<MapOp>(op)) {
-    FailureOr<Value> whole = getMapGradient(graph, map, number, gradient);
-    if (failed(whole) || !*whole)
-      return whole;
-    return unbroadcast(graph, *whole, operand.get());
-  }
-
-  std::optional<Value> result;
-  TypeSwitch<Operation *>(op)
-      .Case<CastOp, ReshapeOp, BroadcastOp, PadOp, TransposeOp, GatherOp,
-            SoftmaxOp, NormalizeOp>(
-          [&](auto own) { result = getGradient(graph, own, gradient); })
-      .Case([&](SliceOp slice) {
-        result = spread(graph, gradient, static_cast<int64_t>(slice.getAxis()),
-                        Size::get(slice.getStart()).getStatic(),
-                        static_cast<int64_t>(slice.getStep()),
-                        getSizes(operand.get())[slice.getAxis()]);
-      })
-      .Case([&](ConcatOp concat) {
-        auto axis = static_cast<int64_t>(concat.getAxis());
-        int64_t start = 0;
-        for (Value part : concat.getInputs().take_front(number))
-          start += getSizes(part)[axis];
-        result =
-            graph.slice(gradient, axis, start, getSizes(operand.get())[axis]);
-      })
-      .Case([&](ReduceOp reduce) {
-        if (reduce.getCombiner() == Combiner::Sum)
-          result = getSumGradient(graph, reduce, gradient);
-      })
-      .Case([&](ConvOp conv) {
-        if (number == 0 && llvm::product_of(conv.getStrides()) == 1)
-          result = getInputGradient(graph, conv, gradient);
-      });
-  if (result && !*result)
-    return failure();
-  if (result)
-    return *result;
-  if (hasNestGradient(op))
-    return getNestGradient(graph, cast<LoopNestOpInterface>(op), number,
-                           gradient);
-  return emitError(op->getLoc()) << op->getName() << " has no gradient";
-}
-
 LogicalResult Differentiator::visit(Operation *op, Value gradient) {
   if (auto attention = dyn_cast<AttentionOp>(op))
     return visitAttention(attention, gradient);
@@ -346,7 +160,7 @@ LogicalResult Differentiator::visit(Operation *op, Value gradient) {
   for (OpOperand &operand : llvm::reverse(op->getOpOperands())) {
     if (!active.contains(operand.get()))
       continue;
-    FailureOr<Value> own = getOperandGradient(operand, gradient);
+    FailureOr<Value> own = getOperandGradient(graph, operand, gradient);
     if (failed(own))
       return failure();
     if (*own)

@@ -12,6 +12,12 @@
 
 namespace pantile::nn {
 
+/// Chooses the rule for `operand`. The gradient is null if it is zero wherever
+/// it exists. Of composite ops, only softmax and normalisation have a rule.
+mlir::FailureOr<mlir::Value> getOperandGradient(GraphBuilder &graph,
+                                                mlir::OpOperand &operand,
+                                                mlir::Value gradient);
+
 /// Has the shape of the op's result, and is null if the gradient is zero
 /// wherever it exists. On scalars it builds only what `nn.index` may hold.
 mlir::FailureOr<mlir::Value> getMapGradient(GraphBuilder &graph, MapOp op,

@@ -20,10 +20,12 @@ struct Score {
   mlir::Value start, gradient;
 };
 
-/// Fails if the loss does not suit `result`.
+/// The type of the labels for a batch. Fails if the loss does not suit
+/// `result`.
 mlir::FailureOr<mlir::RankedTensorType> getLabelType(Loss loss,
                                                      mlir::Value result);
 
+/// `labels` has the type that `getLabelType` gives.
 Score buildLoss(GraphBuilder &graph, Loss loss, mlir::Value result,
                 mlir::Value labels);
 
