@@ -9,6 +9,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
+#include "pantile/Dialect/NN/IR/Views.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -17,12 +18,6 @@ using namespace pantile;
 using namespace pantile::analysis;
 
 using Group = SmallVector<Operation *>;
-
-Value analysis::getViewed(Value value) {
-  while (auto view = value.getDefiningOp<nn::ViewOpInterface>())
-    value = view->getOperand(0);
-  return value;
-}
 
 /// What grows in place stays where it is, so appending does not touch it.
 static MutableArrayRef<OpOperand> getReads(Operation *op) {
@@ -133,7 +128,7 @@ Row Counter::count(ArrayRef<Operation *> ops) {
     row.macs += work.macs;
     for (OpOperand &operand : getReads(op))
       if (Value value = operand.get();
-          getOwner(getViewed(value).getDefiningOp()) != owner &&
+          getOwner(nn::getViewed(value).getDefiningOp()) != owner &&
           !nn::getSplat(value))
         reads[value] = std::max(reads.lookup(value), getBytesRead(operand));
     for (Value result : op->getResults()) {
@@ -151,8 +146,8 @@ Row Counter::count(ArrayRef<Operation *> ops) {
   // Several views of one tensor never come to more than the tensor.
   llvm::MapVector<Value, double> tensors;
   for (auto [value, bytes] : reads) {
-    tensors[getViewed(value)] += bytes;
-    if (!isWeight(getViewed(value)))
+    tensors[nn::getViewed(value)] += bytes;
+    if (!isWeight(nn::getViewed(value)))
       row.inputs.push_back(formatType(value));
   }
   for (auto [tensor, bytes] : tensors)

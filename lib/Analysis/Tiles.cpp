@@ -14,6 +14,7 @@
 #include "pantile/Analysis/Counts.h"
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
+#include "pantile/Dialect/NN/IR/Views.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -412,7 +413,7 @@ std::vector<TileTraffic::Buffer> TileCounter::getBuffers() const {
           owned.try_emplace(stream.value, buffers.size()).first->second < first)
         continue;
       Boxes boxes = measure(node, stream, node.tileDepth);
-      add(isPrepared(getViewed(stream.value)) ? "weight" : "input", boxes,
+      add(isPrepared(nn::getViewed(stream.value)) ? "weight" : "input", boxes,
           boxes.totalBytes);
     }
     double traffic = getResultTraffic(node, node.tileDepth, /*spills=*/false);

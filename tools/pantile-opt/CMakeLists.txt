@@ -1,2 +1,2 @@
-add_executable(pantile-opt pantile-opt.cpp)
+add_executable(pantile-opt Preconditions.cpp pantile-opt.cpp)
 target_link_libraries(pantile-opt PRIVATE PantileDriver)

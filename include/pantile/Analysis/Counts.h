@@ -24,9 +24,6 @@ double countParameters(mlir::func::FuncOp model);
 /// A row for each kernel of a planned model, in the order that they run.
 std::vector<Row> countKernels(mlir::func::FuncOp model, const Sizes &sizes);
 
-/// The tensor whose memory `value` is a view of, or else `value` itself.
-mlir::Value getViewed(mlir::Value value);
-
 /// Counts for the tiles of the kernel that has `ops`, and for caches of the
 /// given bytes.
 TileTraffic countTiles(llvm::ArrayRef<mlir::Operation *> ops,

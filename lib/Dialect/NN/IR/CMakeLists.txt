@@ -1,15 +1,19 @@
 add_pantile_library(PantileNN
   Composites.cpp
   Constness.cpp
+  Factors.cpp
   Folding.cpp
   GraphBuilder.cpp
   Layers.cpp
   LoopNests.cpp
+  Model.cpp
   Narrow.cpp
   NNDialect.cpp
+  Queries.cpp
   Scalars.cpp
   ShapeInference.cpp
   Signature.cpp
   Size.cpp
+  Verifiers.cpp
   Views.cpp
   LINK PantileTensor)

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "pantile/Dialect/NN/IR/Layers.h"
-#include <numeric>
 
 using namespace mlir;
 using namespace pantile::nn;
@@ -71,30 +70,31 @@ Value AttentionOp::decompose(GraphBuilder &graph) {
       graph.matmul(weights, repeatHeads(graph, getValue(), shape)), shape);
 }
 
-/// With stride `s`, output `s * q + p` is the sum over `t` of input `q - t`
-/// times tap `s * t + p`. So each phase `p` is an ordinary convolution. They
-/// run as one, with the phases as extra channels that are then interleaved.
-Value ConvTransposeOp::decompose(GraphBuilder &graph) {
-  TypedAttr zero = getScalarAttr(getType().getElementType(), 0);
-  auto groups = static_cast<int64_t>(getGroups());
-  int64_t rank = std::ssize(getStrides());
-  Value filter = getFilter();
-  int64_t inChannels = getFilter().getType().getDimSize(0) / groups;
-  int64_t outChannels = getFilter().getType().getDimSize(1);
-  for (auto [dim, dilation] : llvm::enumerate(getDilations()))
+/// Makes each phase of the stride an output channel, within its group. Returns
+/// the filter of that convolution, whose taps are reversed.
+static Value splitPhases(GraphBuilder &graph, ConvTransposeOp op) {
+  auto groups = static_cast<int64_t>(op.getGroups());
+  int64_t rank = std::ssize(op.getStrides());
+  int64_t inChannels = op.getFilter().getType().getDimSize(0) / groups;
+  int64_t outChannels = op.getFilter().getType().getDimSize(1);
+  Value filter = op.getFilter();
+  for (auto [dim, dilation] : llvm::enumerate(op.getDilations()))
     filter = dilate(graph, filter, dim + 2, dilation);
+  if (!filter)
+    return {};
 
   // Split each axis of the filter into taps and phases.
-  Shape input = getShape(getInput()), spans = getShape(filter);
   SmallVector<int64_t> none(rank + 2, 0), fill = none, taps;
   Shape split = {groups, inChannels, outChannels};
-  for (auto [dim, stride] : llvm::enumerate(getStrides())) {
-    int64_t span = spans[dim + 2].getStatic();
+  for (auto [dim, stride] : llvm::enumerate(op.getStrides())) {
+    int64_t span = getShape(filter)[dim + 2].getStatic();
     taps.push_back(llvm::divideCeil(span, stride));
     fill[dim + 2] = taps.back() * stride - span;
     split.append({taps.back(), stride});
   }
+  TypedAttr zero = getScalarAttr(op.getType().getElementType(), 0);
   filter = graph.reshape(graph.pad(filter, none, fill, zero), split);
+
   SmallVector<int64_t> order = {0};
   for (int64_t dim : llvm::seq(rank)) {
     filter = graph.slice(filter, 3 + 2 * dim, taps[dim] - 1, taps[dim], -1);
@@ -103,36 +103,59 @@ Value ConvTransposeOp::decompose(GraphBuilder &graph) {
   order.append({2, 1});
   for (int64_t dim : llvm::seq(rank))
     order.push_back(3 + 2 * dim);
-  int64_t phases = llvm::product_of(getStrides());
-  Shape merged = {groups * phases * outChannels, inChannels};
+  Shape merged = {Size(groups) * llvm::product_of(op.getStrides()) *
+                      outChannels,
+                  inChannels};
   llvm::append_range(merged, taps);
-  filter = graph.reshape(graph.transpose(filter, order), merged);
+  return graph.reshape(graph.transpose(filter, order), merged);
+}
 
+/// From `[batch, (group, phases..., channel), q...]` to
+/// `[batch, (group, channel), (q, phase)...]`.
+static Value interleavePhases(GraphBuilder &graph, ConvTransposeOp op,
+                              Value phases) {
+  if (!phases)
+    return {};
+  int64_t rank = std::ssize(op.getStrides());
+  Shape shape = getShape(phases);
+  Shape split = {shape[0], static_cast<int64_t>(op.getGroups())};
+  llvm::append_range(split, op.getStrides());
+  split.push_back(op.getFilter().getType().getDimSize(1));
+  Shape merged = {shape[0], split[1] * split.back()};
+  SmallVector<int64_t> order = {0, 1, rank + 2};
+  for (int64_t dim : llvm::seq(rank)) {
+    split.push_back(shape[dim + 2]);
+    merged.push_back(shape[dim + 2] * op.getStrides()[dim]);
+    order.append({rank + 3 + dim, 2 + dim});
+  }
+  return graph.reshape(graph.transpose(graph.reshape(phases, split), order),
+                       merged);
+}
+
+/// With stride `s`, output `s * q + p` is the sum over `t` of input `q - t`
+/// times tap `s * t + p`. So each phase `p` is an ordinary convolution. They
+/// run as one, with the phases as extra channels that are then interleaved.
+Value ConvTransposeOp::decompose(GraphBuilder &graph) {
+  Value filter = splitPhases(graph, *this);
+  if (!filter)
+    return {};
   Window window;
-  for (int64_t count : taps) {
+  SmallVector<int64_t> before(2), after(2);
+  for (auto [dim, stride] : llvm::enumerate(getStrides())) {
+    int64_t taps = getShape(filter)[dim + 2].getStatic();
+    int64_t span =
+        (getFilter().getType().getDimSize(dim + 2) - 1) * getDilations()[dim] +
+        1;
     window.strides.push_back(1);
-    window.padBefore.push_back(count - 1);
+    window.padBefore.push_back(taps - 1);
+    before.push_back(-getPadBefore()[dim]);
+    // The zeros that filled up the last tap have made the result longer.
+    after.push_back(-getPadAfter()[dim] - (taps * stride - span));
   }
   window.dilations = window.strides;
   window.padAfter = window.padBefore;
-  Value result = graph.conv(getInput(), filter, window, groups);
-
-  // [batch, group, phases..., channel, q...] to [batch, channel, (q,
-  // phase)...].
-  split = {input[0], groups};
-  llvm::append_range(split, getStrides());
-  split.push_back(outChannels);
-  merged = {input[0], groups * outChannels};
-  order = {0, 1, rank + 2};
-  SmallVector<int64_t> before = none, after = none;
-  for (auto [dim, stride] : llvm::enumerate(getStrides())) {
-    split.push_back(input[dim + 2] + (taps[dim] - 1));
-    merged.push_back(split.back() * stride);
-    order.append(
-        {rank + 3 + static_cast<int64_t>(dim), 2 + static_cast<int64_t>(dim)});
-    before[dim + 2] = -getPadBefore()[dim];
-    after[dim + 2] = -getPadAfter()[dim] - fill[dim + 2];
-  }
-  result = graph.transpose(graph.reshape(result, split), order);
-  return graph.pad(graph.reshape(result, merged), before, after, zero);
+  Value phases =
+      graph.conv(getInput(), filter, window, static_cast<int64_t>(getGroups()));
+  return graph.pad(interleavePhases(graph, *this, phases), before, after,
+                   getScalarAttr(getType().getElementType(), 0));
 }

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "Factors.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/IR/Verifier.h"
 
@@ -282,33 +283,14 @@ Value GraphBuilder::transpose(Value input, Ints permutation) {
   return resolved ? create<TransposeOp>(input, *resolved) : Value();
 }
 
-/// The size that makes up `whole` together with `known`, if there is one.
-static std::optional<Size> getMissingFactor(Shape whole, ArrayRef<Size> known) {
-  Size divisor = 1;
-  for (Size size : known) {
-    auto *match = llvm::find(whole, size);
-    if (size.isStatic())
-      divisor = divisor * size;
-    else if (match != whole.end())
-      whole.erase(match);
-    else
-      return std::nullopt;
-  }
-  if (divisor.getStatic() <= 0)
-    return std::nullopt;
-  Size missing = getProduct(whole).floorDiv(divisor.getStatic());
-  if (missing * divisor != getProduct(whole))
-    return std::nullopt;
-  return missing;
-}
-
 Value GraphBuilder::reshape(Value input, ArrayRef<Size> shape) {
   if (!input)
     return {};
   Shape sizes(shape);
   if (auto *open = llvm::find(sizes, Size(-1)); open != sizes.end()) {
     *open = 1;
-    std::optional<Size> missing = getMissingFactor(getShape(input), sizes);
+    std::optional<Size> missing =
+        Factors(getShape(input)).divide(Factors(sizes));
     if (!missing) {
       emitError(location) << "cannot reshape " << formatShape(getShape(input))
                           << " to " << formatShape(shape);

@@ -37,20 +37,20 @@ static Window roundUp(Value input, ArrayRef<int64_t> size, Window window) {
   return window;
 }
 
+static Value pool(GraphBuilder &graph, Combiner combiner, Value input,
+                  ArrayRef<int64_t> size, const Window &window, bool ceilMode) {
+  return graph.pool(combiner, input, size,
+                    input && ceilMode ? roundUp(input, size, window) : window);
+}
+
 Value nn::maxPool(GraphBuilder &graph, Value input, ArrayRef<int64_t> size,
                   const Window &window, bool ceilMode) {
-  if (!input)
-    return {};
-  return graph.pool(Combiner::Max, input, size,
-                    ceilMode ? roundUp(input, size, window) : window);
+  return pool(graph, Combiner::Max, input, size, window, ceilMode);
 }
 
 Value nn::sumPool(GraphBuilder &graph, Value input, ArrayRef<int64_t> size,
                   const Window &window, bool ceilMode) {
-  if (!input)
-    return {};
-  return graph.pool(Combiner::Sum, input, size,
-                    ceilMode ? roundUp(input, size, window) : window);
+  return pool(graph, Combiner::Sum, input, size, window, ceilMode);
 }
 
 Value nn::averagePool(GraphBuilder &graph, Value input, ArrayRef<int64_t> size,
@@ -119,8 +119,6 @@ Value nn::interpolate(GraphBuilder &graph, Value input, int64_t axis,
 
 Value nn::resize(GraphBuilder &graph, Value input, int64_t axis, Size size,
                  ResizeMode mode, std::optional<double> scale) {
-  if (!input)
-    return {};
   std::optional<int64_t> resolved = graph.resolveAxis(input, axis);
   if (!resolved)
     return {};

@@ -211,7 +211,8 @@ LoopNest ConvOp::getLoopNest() {
   NestBuilder builder(*this, getWindowNames("out_channel", filter.size() - 2));
   AffineExpr outChannel = builder.loop(1);
   AffineExpr channel = builder.addLoop("in_channel", filter[1]);
-  if (auto groups = static_cast<int64_t>(getGroups()); groups > 1) {
+  if (auto groups = static_cast<int64_t>(getGroups());
+      groups > 1 && filter[0] > 0) {
     AffineExpr group = outChannel.floorDiv(filter[0] / groups);
     channel = filter[1] == 1 ? group : group * filter[1] + channel;
   }

@@ -1,17 +1,15 @@
-//===- NNDialect.cpp - The nn dialect, its attributes and helpers ---------===//
+//===- NNDialect.cpp - The nn dialect and its attributes ------------------===//
 //
-// Registration, attribute syntax, and the small queries declared in NN.h.
+// Registration, and the syntax of attributes.
 //
 //===----------------------------------------------------------------------===//
 
-#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "pantile/Dialect/NN/IR/NN.h"
-#include "pantile/Support/Limits.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -48,6 +46,27 @@ LogicalResult SymbolAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+/// Checks that a size has the form that `Size` keeps its own in.
+static LogicalResult verifySize(function_ref<InFlightDiagnostic()> emitError,
+                                ArrayRef<SymbolAttr> symbols, AffineExpr expr) {
+  for (auto [position, symbol] : llvm::enumerate(symbols))
+    if (!expr.isFunctionOfSymbol(position) ||
+        (position > 0 && symbols[position - 1].getName() >= symbol.getName()))
+      return emitError()
+             << "a size must list the symbols that it uses, sorted by name";
+  WalkResult walk = expr.walk([](AffineExpr part) {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+    if (!binary || part.getKind() == AffineExprKind::Add ||
+        part.getKind() == AffineExprKind::Mul)
+      return WalkResult::advance();
+    auto divisor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    return WalkResult(success(divisor && divisor.getValue() > 0));
+  });
+  if (walk.wasInterrupted())
+    return emitError() << "a size can be divided only by a positive constant";
+  return success();
+}
+
 /// size ::= `<` (string `in` integer `to` integer),+ `:` affine-expr `>`
 Attribute SizeAttr::parse(AsmParser &parser, Type) {
   MLIRContext *context = parser.getContext();
@@ -73,7 +92,9 @@ Attribute SizeAttr::parse(AsmParser &parser, Type) {
     scope.emplace_back(StringAttr::get(context, "s" + Twine(position)),
                        getAffineSymbolExpr(position, context));
   AffineExpr expr;
-  if (parser.parseAffineExpr(scope, expr) || parser.parseGreater())
+  auto emitError = [&] { return parser.emitError(parser.getNameLoc()); };
+  if (parser.parseAffineExpr(scope, expr) || parser.parseGreater() ||
+      failed(verifySize(emitError, symbols, expr)))
     return {};
   return get(context, symbols, expr);
 }
@@ -85,129 +106,4 @@ void SizeAttr::print(AsmPrinter &printer) const {
     printer << " in " << symbol.getMin() << " to " << symbol.getMax();
   });
   printer.getStream() << " : " << getExpr() << ">";
-}
-
-//===----------------------------------------------------------------------===//
-// Queries
-//===----------------------------------------------------------------------===//
-
-Location pantile::nn::withPath(StringRef path, Location source) {
-  return NameLoc::get(StringAttr::get(source.getContext(), path), source);
-}
-
-StringRef pantile::nn::getPath(Location location) {
-  auto named = location->findInstanceOf<NameLoc>();
-  return named ? named.getName().getValue() : "";
-}
-
-void pantile::nn::eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
-unsigned pantile::nn::getArity(Function function) {
-  return function < Function::Add ? 1 : function < Function::Select ? 2 : 3;
-}
-
-TypedAttr pantile::nn::getScalarAttr(Type element, double value) {
-  if (element.isFloat())
-    return FloatAttr::get(element, value);
-  if (element.isInteger(1))
-    return BoolAttr::get(element.getContext(), value != 0);
-  APSInt integer(element.getIntOrFloatBitWidth(), element.isUnsignedInteger());
-  bool isExact = false;
-  APFloat(value).convertToInteger(integer, APFloat::rmTowardZero, &isExact);
-  return IntegerAttr::get(element, integer);
-}
-
-TypedAttr pantile::nn::getIdentity(Combiner combiner, Type element) {
-  // Conversion to an integer type saturates, which gives its extremes.
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  switch (combiner) {
-  case Combiner::Sum:
-    return getScalarAttr(element, 0);
-  case Combiner::Product:
-    return getScalarAttr(element, 1);
-  case Combiner::Max:
-    return getScalarAttr(element, element.isInteger(1) ? 0 : -kInfinity);
-  case Combiner::Min:
-    return getScalarAttr(element, kInfinity);
-  }
-  llvm_unreachable("unknown combiner");
-}
-
-TypedAttr pantile::nn::getSplat(Value value) {
-  while (auto view = value.getDefiningOp<ViewOpInterface>())
-    value = view->getOperand(0);
-  auto constant = value.getDefiningOp<ConstantOp>();
-  if (!constant || !constant.getValue().isSplat())
-    return {};
-  return cast<TypedAttr>(constant.getValue().getSplatValue<Attribute>());
-}
-
-bool pantile::nn::isSplat(Value value, double number) {
-  TypedAttr splat = getSplat(value);
-  return splat && splat == getScalarAttr(splat.getType(), number);
-}
-
-std::optional<Shape> pantile::nn::broadcastShapes(ArrayRef<Size> lhs,
-                                                  ArrayRef<Size> rhs) {
-  if (lhs.size() < rhs.size())
-    std::swap(lhs, rhs);
-  Shape shape(lhs);
-  for (auto [size, other] :
-       llvm::zip(llvm::reverse(shape), llvm::reverse(rhs))) {
-    if (size == 1)
-      size = other;
-    else if (other != 1 && other != size)
-      return std::nullopt;
-  }
-  return shape;
-}
-
-bool pantile::nn::sharesHeads(Size queryHeads, Size keyHeads) {
-  return queryHeads.isStatic() && keyHeads.isStatic() &&
-         keyHeads.getStatic() > 1 &&
-         queryHeads.getStatic() > keyHeads.getStatic() &&
-         queryHeads.getStatic() % keyHeads.getStatic() == 0;
-}
-
-FailureOr<RankedTensorType> pantile::nn::getCheckedType(Location location,
-                                                        ArrayRef<Size> shape,
-                                                        Type element) {
-  if (static_cast<int64_t>(shape.size()) > limits::kRank)
-    return emitError(location) << "a tensor has " << shape.size()
-                               << " dimensions; the limit is " << limits::kRank;
-  // An empty tensor counts by its other sizes, which strides multiply.
-  Size bytes = getElementBytes(element);
-  for (Size size : shape) {
-    if (size.getMin() < 0)
-      return emitError(location)
-             << "shape " << formatShape(shape)
-             << (size.isStatic() ? " has" : " can have") << " a negative size";
-    bytes = bytes * std::max<int64_t>(size.getMax(), 1);
-  }
-  if (bytes.getStatic() > limits::kTensorBytes)
-    return emitError(location)
-           << "tensor " << formatElement(element) << formatShape(shape)
-           << " is larger than the limit of " << (limits::kTensorBytes >> 30)
-           << " GiB";
-  return getTensorType(shape, element);
-}
-
-LogicalResult pantile::nn::verifyInferredType(Operation *op) {
-  FailureOr<RankedTensorType> inferred =
-      cast<InferShapeOpInterface>(op).inferType();
-  if (failed(inferred))
-    return failure();
-  if (*inferred != op->getResult(0).getType())
-    return op->emitOpError() << "gives " << formatType(*inferred) << ", not "
-                             << formatType(op->getResult(0).getType());
-  return success();
-}
-
-SmallVector<int64_t> LoopNest::getBounds() const {
-  return llvm::map_to_vector(
-      loops, [](const Loop &loop) { return loop.size.getMax(); });
 }

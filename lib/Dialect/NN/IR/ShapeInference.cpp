@@ -1,4 +1,4 @@
-//===- ShapeInference.cpp - Result types and verifiers of nn ops ----------===//
+//===- ShapeInference.cpp - Result types of nn ops ------------------------===//
 //
 // These errors reach users as they are, so they speak of shapes as the model
 // language spells them.
@@ -39,13 +39,8 @@ static LogicalResult checkSameElement(Operation *op, ValueRange values) {
   return success();
 }
 
-/// Checks the element types of a product's operands, and of its padding.
+/// Only a product with a type for its sums may mix element types.
 static LogicalResult checkFactors(Operation *op) {
-  if (Attribute pad = op->getAttr(kPadValueAttr))
-    if (auto typed = dyn_cast<TypedAttr>(pad);
-        !typed || typed.getType() != getElementTypeOrSelf(op->getOperand(0)))
-      return refuse(op) << "the padding needs a value of the type of "
-                        << describe(op->getOperand(0));
   return op->hasAttr(kSumTypeAttr) ? success()
                                    : checkSameElement(op, op->getOperands());
 }
@@ -71,21 +66,8 @@ static LogicalResult checkFloat(Operation *op, StringRef what) {
 }
 
 //===----------------------------------------------------------------------===//
-// Sources and elementwise ops
+// Elementwise ops
 //===----------------------------------------------------------------------===//
-
-LogicalResult ParamOp::verify() {
-  if (!getType().hasStaticShape())
-    return refuse(*this) << "parameter '" << getKey()
-                         << "' needs a fixed shape, got " << describe(*this);
-  return success();
-}
-
-LogicalResult RangeOp::verify() {
-  if (getType().getRank() > 1 || !getType().getElementType().isInteger(64))
-    return emitOpError("gives a scalar or a vector of i64");
-  return success();
-}
 
 Inferred MapOp::inferType() {
   Function function = getFunction();
@@ -337,61 +319,6 @@ Inferred AttentionOp::inferType() {
   return withShape(*this, *shape);
 }
 
-LogicalResult IndexOp::verifyRegions() {
-  Shape sizes = getShape(getResult());
-  llvm::append_range(sizes, getShape(getReductions()));
-  Block &body = getBody().front();
-  if (getLoops().size() != sizes.size())
-    return emitOpError("needs a name for each loop");
-  if (getMaps().size() != getInputs().size() ||
-      body.getNumArguments() != getInputs().size())
-    return emitOpError("needs a map and a block argument for each input");
-  auto scalarOf = [](Value value) {
-    return RankedTensorType::get({}, getElementTypeOrSelf(value));
-  };
-  for (Operation &op : body)
-    if (!isa<MapOp, CastOp, ConstantOp, YieldOp>(op) ||
-        llvm::any_of(op.getResults(),
-                     [&](Value v) { return v.getType() != scalarOf(v); }))
-      return refuse(&op) << "the body of an op must be elementwise";
-  auto yield = dyn_cast<YieldOp>(body.back());
-  if (!yield || yield.getValue().getType() != scalarOf(getResult()))
-    return refuse(*this) << "the body must give "
-                         << formatElement(getType().getElementType());
-
-  auto ranges = llvm::map_to_vector(
-      sizes, [](Size size) { return Interval{0, size.getMax() - 1}; });
-  for (auto [input, map, argument] :
-       llvm::zip(getInputs(), getMaps().getAsValueRange<AffineMapAttr>(),
-                 body.getArguments())) {
-    Shape shape = getShape(input);
-    if (auto padding = (*this)->getAttrOfType<DenseI64ArrayAttr>(kPaddingAttr);
-        padding && argument.getArgNumber() == 0) {
-      auto value = (*this)->getAttrOfType<TypedAttr>(kPadValueAttr);
-      if (padding.size() != 2 * std::ssize(shape) || !value ||
-          value.getType() != getElementTypeOrSelf(input))
-        return emitOpError(
-            "needs two amounts of padding for each axis, and a value");
-      for (auto [axis, size] : llvm::enumerate(shape))
-        size = size + padding[axis] + padding[axis + shape.size()];
-    }
-    if (map.getNumDims() != sizes.size() || map.getNumSymbols() != 0 ||
-        map.getNumResults() != shape.size() ||
-        argument.getType() != scalarOf(input))
-      return emitOpError("has a map or block argument unlike its input");
-    for (auto [axis, index] : llvm::enumerate(map.getResults())) {
-      Interval range = getInterval(index, ranges, {});
-      // A dynamic axis is safe if the index follows the same symbols.
-      Size last = getLargestIndex(index, sizes).value_or(range.max);
-      if (range.min < 0 || (shape[axis] - last).getMin() < 1)
-        return refuse(*this)
-               << "the index into axis " << axis << " of " << describe(input)
-               << " runs from " << range.min << " to " << last.str();
-    }
-  }
-  return success();
-}
-
 //===----------------------------------------------------------------------===//
 // Data movement
 //===----------------------------------------------------------------------===//
@@ -428,17 +355,17 @@ Inferred SliceOp::inferType() {
     return failure();
   Shape shape = getShape(getInput());
   Size start = Size::get(getStart()), size = Size::get(getSize());
+  if (getStep() == 0)
+    return refuse(*this) << "a slice cannot have a step of 0";
   Size last = start + (size - 1) * static_cast<int64_t>(getStep());
   auto isInside = [&](Size index) {
     return index.getMin() >= 0 && (shape[getAxis()] - index).getMin() >= 1;
   };
-  auto isEdge = [&](Size index) {
-    return index.getMin() >= -1 && (shape[getAxis()] - index).getMin() >= 0;
-  };
   // A slice that can be empty may then start or end one step outside.
-  bool mayBeEmpty = size.getMin() == 0 && getStep() == 1 && isEdge(start) &&
-                    isEdge(last) && start.getMin() >= 0 &&
-                    (shape[getAxis()] - last).getMin() >= 1;
+  bool mayBeEmpty =
+      size.getMin() == 0 && getStep() == 1 && start.getMin() >= 0 &&
+      (shape[getAxis()] - start).getMin() >= 0 && last.getMin() >= -1 &&
+      (shape[getAxis()] - last).getMin() >= 1;
   if (size != 0 && !mayBeEmpty && !(isInside(start) && isInside(last)))
     return refuse(*this) << "elements " << start.str() << " to " << last.str()
                          << " are not all inside axis " << getAxis() << " of "
@@ -450,6 +377,7 @@ Inferred SliceOp::inferType() {
 Inferred PadOp::inferType() {
   Shape shape = getShape(getInput());
   if (getBefore().size() != shape.size() || getAfter().size() != shape.size() ||
+      !isa<IntegerAttr, FloatAttr>(getValue()) ||
       getValue().getType() != getElementTypeOrSelf(getInput()))
     return refuse(*this) << "padding needs amounts for each axis of "
                          << describe(getInput()) << " and a value of its type";
@@ -498,10 +426,4 @@ Inferred GatherOp::inferType() {
   shape.insert(shape.erase(shape.begin() + getAxis()), indices.begin(),
                indices.end());
   return withShape(*this, shape);
-}
-
-LogicalResult DirectiveOp::verify() {
-  if (getNames().size() != getValues().size())
-    return emitOpError("needs a value for each name");
-  return success();
 }

@@ -8,7 +8,8 @@
 #include "pantile/Dialect/NN/IR/Size.h"
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CheckedArithmetic.h"
+
+#include "Factors.h"
 
 using namespace mlir;
 using namespace pantile::nn;
@@ -129,18 +130,6 @@ Size Size::combine(AffineExprKind kind, Size lhs, Size rhs) {
                   symbols);
 }
 
-/// Splits `size` into a constant factor and the rest.
-static std::pair<int64_t, Size> splitFactor(Size size) {
-  SizeAttr attribute = size.getDynamic();
-  auto product = dyn_cast<AffineBinaryOpExpr>(attribute.getExpr());
-  if (!product || product.getKind() != AffineExprKind::Mul ||
-      !isa<AffineConstantExpr>(product.getRHS()))
-    return {1, size};
-  return {cast<AffineConstantExpr>(product.getRHS()).getValue(),
-          Size::get(SizeAttr::get(attribute.getContext(),
-                                  attribute.getSymbols(), product.getLHS()))};
-}
-
 namespace pantile::nn {
 Size operator+(Size lhs, Size rhs) {
   if (lhs.isStatic() && rhs.isStatic())
@@ -153,13 +142,11 @@ Size operator*(Size lhs, Size rhs) {
     return saturate(__int128{lhs.constant} * rhs.constant);
   if (lhs.isStatic() || rhs.isStatic())
     return Size::combine(AffineExprKind::Mul, lhs, rhs);
-  // MLIR has no normal form for a product of symbols, so one is imposed here.
-  auto [lhsFactor, first] = splitFactor(lhs);
-  auto [rhsFactor, second] = splitFactor(rhs);
-  if (second.str() < first.str())
-    std::swap(first, second);
-  return Size::combine(AffineExprKind::Mul, first, second) *
-         (Size(lhsFactor) * rhsFactor);
+  Factors factors({lhs, rhs});
+  Size product = factors.terms.front();
+  for (Size term : llvm::drop_begin(factors.terms))
+    product = Size::combine(AffineExprKind::Mul, product, term);
+  return product * factors.constant;
 }
 } // namespace pantile::nn
 

@@ -4,11 +4,18 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/NN/IR/Views.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "pantile/Dialect/NN/IR/NN.h"
 
 using namespace mlir;
 using namespace pantile::nn;
+
+Value pantile::nn::getViewed(Value value) {
+  while (auto view = value.getDefiningOp<ViewOpInterface>())
+    value = view->getOperand(0);
+  return value;
+}
 
 std::optional<Strides> TransposeOp::getViewStrides(const Strides &source) {
   return Strides{source.offset,

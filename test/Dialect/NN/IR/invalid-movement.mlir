@@ -104,3 +104,19 @@ func.func @empty_table(%x: tensor<0xf32>, %y: tensor<4xi64>) {
   %0 = nn.gather %x, %y {axis = 0} : (tensor<0xf32>, tensor<4xi64>) -> tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @no_step(%x: tensor<4xf32>) {
+  // expected-error @below {{a slice cannot have a step of 0}}
+  %0 = nn.slice %x {axis = 0, start = 0, size = 4, step = 0} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @text_as_padding(%x: tensor<4xf32>) {
+  // expected-error @below {{and a value of its type}}
+  %0 = nn.pad %x {before = array<i64: 1>, after = array<i64: 0>, value = "zero" : f32} : (tensor<4xf32>) -> tensor<5xf32>
+  return
+}

@@ -260,3 +260,15 @@ func.func @dynamic_axis(%x: tensor<?xf32, [#nn.size<"N" in 1 to 8 : s0>]>) {
   }
   return
 }
+
+// -----
+
+func.func @negative_loop(%x: tensor<4xf32>) {
+  // expected-error @below {{has a loop whose size can be negative}}
+  %0 = nn.index sum %x {loops = ["i", "j"], reductions = [-3], maps = [affine_map<(i, j) -> (i)>]}
+      : (tensor<4xf32>) -> tensor<4xf32> {
+  ^bb0(%element: tensor<f32>):
+    nn.yield %element : tensor<f32>
+  }
+  return
+}

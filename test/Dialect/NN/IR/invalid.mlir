@@ -151,3 +151,23 @@ func.func @maybe_negative_size(%x: tensor<f32>) {
 
 // expected-error @below {{needs a value for each name}}
 nn.directive "cpu" "*" "tile" ["row", "col"] [8]
+
+// -----
+
+// expected-error @below {{a size must list the symbols that it uses, sorted by name}}
+func.func private @unused() attributes {n = #nn.size<"N" in 1 to 2 : 4>}
+
+// -----
+
+// expected-error @below {{a size must list the symbols that it uses, sorted by name}}
+func.func private @unsorted() attributes {n = #nn.size<"T" in 1 to 2, "N" in 1 to 2 : s0 + s1>}
+
+// -----
+
+// expected-error @below {{a size can be divided only by a positive constant}}
+func.func private @zero_divisor() attributes {n = #nn.size<"N" in 1 to 2 : s0 floordiv 0>}
+
+// -----
+
+// expected-error @below {{a size can be divided only by a positive constant}}
+func.func private @dynamic_divisor() attributes {n = #nn.size<"N" in 1 to 2 : 8 mod s0>}

@@ -24,12 +24,16 @@ public:
       : builder(builder), location(location) {}
 
   mlir::Value constant(mlir::TypedAttr value);
+  /// `element` is that of the operands, apart from the condition of `Select`.
   mlir::Value apply(Function function, mlir::Type element,
                     mlir::ValueRange operands);
+  /// One step of a reduction. Booleans sum by `or`.
   mlir::Value combine(Combiner combiner, mlir::Type element, mlir::Value total,
                       mlir::Value value);
+  /// As `nn.cast` does. A float that an integer cannot hold gives any value.
   mlir::Value convert(mlir::Value value, mlir::Type from, mlir::Type to);
 
+  /// Between a scalar and its form in memory, which differ only for booleans.
   mlir::Value toStorage(mlir::Value value);
   mlir::Value fromStorage(mlir::Value value, mlir::Type element);
 
