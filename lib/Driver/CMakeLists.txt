@@ -12,6 +12,7 @@ add_pantile_library(PantileDriver
   HlsFlow.cpp
   HostCopy.cpp
   InputFiles.cpp
+  InputSizes.cpp
   Manifest.cpp
   Registration.cpp
   Session.cpp

@@ -7,6 +7,7 @@
 #include "HostCopy.h"
 #include "CpuFlow.h"
 #include "mlir/Parser/Parser.h"
+#include "pantile/Dialect/NN/IR/Model.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -23,8 +24,7 @@ FailureOr<std::unique_ptr<Model>> pantile::loadHostCopy(Session &session,
   host.module = parseSourceString<ModuleOp>(text, &host.context);
   FailureOr<std::unique_ptr<Model>> model = failure();
   if (host.module) {
-    host.signature =
-        nn::Signature::get(*host.module->getOps<func::FuncOp>().begin());
+    host.signature = nn::Signature::get(nn::getModel(*host.module));
     host.signature.name = "copy";
     host.weights = session.weights;
     host.hasWeights = true;

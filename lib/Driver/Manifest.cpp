@@ -39,43 +39,6 @@ Manifest Manifest::get(const nn::Signature &signature) {
   return manifest;
 }
 
-Expected<SmallVector<int64_t>>
-Manifest::findSizes(ArrayRef<Tensor> tensors) const {
-  if (tensors.size() != inputs.size())
-    return createStringError(formatv("the model takes {0} inputs, got {1}",
-                                     inputs.size(), tensors.size()));
-  SmallVector<int64_t> values(sizes.size(), -1);
-  for (auto [port, tensor] : zip(inputs, tensors)) {
-    auto mismatch = [&](const Twine &detail) {
-      return createStringError(
-          "input '" + port.name + "' must be " + port.formatType() + detail +
-          ", got " +
-          pantile::formatType(tensor.getElementType(), tensor.getShape()));
-    };
-    if (tensor.getElementType() != port.type ||
-        tensor.getShape().size() != port.shape.size())
-      return mismatch("");
-    for (auto [declared, most, actual] :
-         zip(port.shape, port.maxShape, tensor.getShape())) {
-      auto size = find_if(
-          sizes, [&](const DynamicSize &s) { return s.name == declared; });
-      if (size == sizes.end()) {
-        if (actual != most)
-          return mismatch("");
-        continue;
-      }
-      int64_t &value = values[size - sizes.begin()];
-      if (actual < size->min || actual > size->max)
-        return mismatch(formatv(" with {0} from {1} to {2}", declared,
-                                size->min, size->max));
-      if (value >= 0 && value != actual)
-        return mismatch(formatv(" with {0} = {1} as before", declared, value));
-      value = actual;
-    }
-  }
-  return values;
-}
-
 //===----------------------------------------------------------------------===//
 // JSON
 //===----------------------------------------------------------------------===//

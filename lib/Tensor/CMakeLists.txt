@@ -8,6 +8,7 @@ add_pantile_library(PantileTensor NO_MLIR
   Random.cpp
   Safetensors.cpp
   Tensor.cpp
+  Transpose.cpp
   LINK PantileSupport ${PANTILE_STB_LIBRARY})
 
 # These loop over every weight of a model, so they are optimised in any build.

@@ -9,6 +9,7 @@
 
 #include "pantile/Support/Files.h"
 #include "pantile/Support/OutputDirectory.h"
+#include "pantile/Tensor/Transpose.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/EndianStream.h"
@@ -156,35 +157,19 @@ static Expected<ElementType> parseDescr(StringRef descr) {
 /// Copies the elements of `stored` into C order and the host's byte order.
 static Expected<Tensor> reorder(const Tensor &stored, bool fortranOrder,
                                 bool bigEndian) {
-  ArrayRef<int64_t> shape = stored.getShape();
-  Expected<Tensor> result = Tensor::allocate(stored.getElementType(), shape);
-  if (!result)
-    return result;
-
-  int64_t width = getByteSize(stored.getElementType());
-  SmallVector<int64_t> strides;
-  for (size_t axis : seq(shape.size()))
-    strides.push_back(width * product_of(fortranOrder
-                                             ? shape.take_front(axis)
-                                             : shape.drop_front(axis + 1)));
-
-  SmallVector<int64_t> position(shape.size(), 0);
-  const char *from = stored.getBytes().data();
-  MutableArrayRef<char> bytes = result->getMutableBytes();
-  for (char *to = bytes.begin(); to != bytes.end(); to += width) {
-    if (bigEndian)
-      std::reverse_copy(from, from + width, to);
-    else
-      std::copy(from, from + width, to);
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      if (++position[axis] < shape[axis]) {
-        from += strides[axis];
-        break;
-      }
-      position[axis] = 0;
-      from -= (shape[axis] - 1) * strides[axis];
-    }
+  SmallVector<int64_t> shape(stored.getShape());
+  auto order = to_vector(seq(std::ssize(shape)));
+  if (fortranOrder) {
+    std::ranges::reverse(shape);
+    std::ranges::reverse(order);
   }
+  Expected<Tensor> result = transpose(cantFail(stored.reshape(shape)), order);
+  if (!result || !bigEndian)
+    return result;
+  int64_t width = getByteSize(stored.getElementType());
+  MutableArrayRef<char> bytes = result->getMutableBytes();
+  for (char *element = bytes.begin(); element != bytes.end(); element += width)
+    std::reverse(element, element + width);
   return result;
 }
 

@@ -10,6 +10,7 @@
 #include "pantile/Analysis/Counts.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
+#include "pantile/Dialect/NN/IR/Model.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Machine.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -37,16 +38,13 @@ static FailureOr<Sizes> getDecodeSizes(Session &session, func::FuncOp model,
 /// Null if all of it stays in f32.
 static FailureOr<OwningOpRef<ModuleOp>> narrow(Session &session) {
   const Options &options = session.options;
-  auto isPrecision = [](nn::DirectiveOp op) {
-    return op.getKind() == "precision";
-  };
-  if (options.precision == Precision::F32 &&
-      llvm::none_of(session.module->getOps<nn::DirectiveOp>(), isPrecision))
+
+  if (!session.reducesPrecision())
     return OwningOpRef<ModuleOp>();
   OwningOpRef<ModuleOp> copy = session.module->clone();
   for (auto directive :
        llvm::make_early_inc_range(copy->getOps<nn::DirectiveOp>()))
-    if (!isPrecision(directive))
+    if (directive.getKind() != "precision")
       directive.erase();
   auto addPasses = [&](OpPassManager &passes) {
     passes.addNestedPass<func::FuncOp>(
@@ -78,7 +76,7 @@ countLayers(func::FuncOp model, ModuleOp narrowed, const Sizes &sizes) {
   }
   std::vector<analysis::Row> rows;
   for (const analysis::Row &row :
-       analysis::countLayers(*narrowed.getOps<func::FuncOp>().begin(), sizes)) {
+       analysis::countLayers(nn::getModel(narrowed), sizes)) {
     // An input that is rounded gets a row of its own.
     analysis::Row *own = byName.lookup(row.name);
     if (!own)
@@ -135,7 +133,7 @@ static LogicalResult addKernels(Session &session, ArrayRef<Sizes> sizes,
 
 static LogicalResult analyze(Session &session, const AnalysisOptions &request,
                              Analysis &result) {
-  func::FuncOp model = *session.module->getOps<func::FuncOp>().begin();
+  func::FuncOp model = nn::getModel(*session.module);
   const nn::Signature &signature = session.signature;
   SmallVector<Sizes> sizes = {Sizes(model)};
   if (!signature.lengths.empty()) {

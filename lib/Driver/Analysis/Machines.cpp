@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../CpuFlow.h"
+#include "pantile/Dialect/NN/IR/Model.h"
 #include "pantile/Driver/Analyze.h"
 #include "pantile/Frontend/Language/Language.h"
 #include "pantile/Target/CPU/Machine.h"
@@ -25,7 +26,8 @@ model probe(x: f32[{0}, 512], memory: f32[{1}, 16384]) -> (y, total) {{
   (x |> arithmetic: linear(512, bias=false)), (memory |> reading: sum(axes=1))
 })";
 
-static Expected<Roofline> measureHost(const Options &given, int threads) {
+static Expected<std::unique_ptr<Model>> compileProbe(const Options &given,
+                                                     int threads) {
   Expected<cpu::Machine> machine = cpu::Machine::get(given.cpu);
   if (!machine)
     return machine.takeError();
@@ -46,11 +48,31 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
           formatv(kProbe, 768 * cores, bytes >> 16).str(), "probe"),
       SMLoc());
   session.module = importLanguage(sources, &session.context, {});
-  session.signature =
-      nn::Signature::get(*session.module->getOps<mlir::func::FuncOp>().begin());
+  session.signature = nn::Signature::get(nn::getModel(*session.module));
   mlir::FailureOr<std::unique_ptr<Model>> loaded = loadForCpu(session, threads);
   if (failed(loaded))
     return session.finish(failure());
+  return std::move(*loaded);
+}
+
+static void fillPages(MutableArrayRef<char> data) {
+  // Huge pages are quicker to fill, and keep the TLB out of the measurement.
+  size_t skipped = std::min<size_t>(
+      offsetToAlignedAddr(data.data(), Align(4096)), data.size());
+  madvise(data.data() + skipped, data.size() - skipped, MADV_HUGEPAGE);
+  // Pages that were never written are all one page, which stays in cache.
+  constexpr size_t kChunk = 8 << 20;
+  parallelFor(0, divideCeil(data.size(), kChunk), [&](size_t chunk) {
+    MutableArrayRef<char> part =
+        data.drop_front(chunk * kChunk).take_front(kChunk);
+    std::memset(part.data(), 0x3c, part.size());
+  });
+}
+
+static Expected<Roofline> measureHost(const Options &options, int threads) {
+  Expected<std::unique_ptr<Model>> loaded = compileProbe(options, threads);
+  if (!loaded)
+    return loaded.takeError();
   auto &model = static_cast<CpuModel &>(**loaded);
   const Manifest &manifest = model.getManifest();
 
@@ -61,19 +83,8 @@ static Expected<Roofline> measureHost(const Options &given, int threads) {
     Expected<Tensor> tensor = Tensor::allocate(port.type, port.maxShape);
     if (!tensor)
       return tensor.takeError();
-    MutableArrayRef<char> data = tensor->getMutableBytes();
-    // Huge pages are quicker to fill, and keep the TLB out of the measurement.
-    size_t skipped = std::min<size_t>(
-        offsetToAlignedAddr(data.data(), Align(4096)), data.size());
-    madvise(data.data() + skipped, data.size() - skipped, MADV_HUGEPAGE);
-    // Pages that were never written are all one page, which stays in cache.
-    constexpr size_t kChunk = 8 << 20;
-    parallelFor(0, divideCeil(data.size(), kChunk), [&](size_t chunk) {
-      MutableArrayRef<char> part =
-          data.drop_front(chunk * kChunk).take_front(kChunk);
-      std::memset(part.data(), 0x3c, part.size());
-    });
-    buffers.push_back(data.data());
+    fillPages(tensor->getMutableBytes());
+    buffers.push_back(tensor->getMutableBytes().data());
     tensors.push_back(*tensor);
   }
 

@@ -16,6 +16,7 @@
 #include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Kernel.h"
 #include "pantile/Dialect/NN/IR/GraphBuilder.h"
+#include "pantile/Dialect/NN/IR/Model.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -237,8 +238,7 @@ struct CalibratePass final
   explicit CalibratePass(Session &session) : session(session) {}
 
   void runOnOperation() override {
-    if (failed(
-            calibrate(session, *getOperation().getOps<func::FuncOp>().begin())))
+    if (failed(calibrate(session, nn::getModel(getOperation()))))
       signalPassFailure();
   }
 

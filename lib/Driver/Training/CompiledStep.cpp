@@ -7,6 +7,8 @@
 #include "CompiledStep.h"
 #include "../CpuFlow.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "pantile/Dialect/NN/IR/Model.h"
+#include "pantile/Tensor/Transpose.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -29,7 +31,7 @@ static FailureOr<nn::Step> importStep(Session &session,
          llvm::to_vector(session.module->getOps<nn::DirectiveOp>()))
       directive.erase();
 
-  auto function = *session.module->getOps<func::FuncOp>().begin();
+  auto function = nn::getModel(*session.module);
   FailureOr<nn::Step> step =
       nn::buildStep(function, training.objective, learns);
   if (succeeded(step)) {
@@ -83,31 +85,6 @@ Expected<CompiledStep> CompiledStep::create(Options options,
     return session.finish(failure());
   compiled.model = std::move(*model);
   return compiled;
-}
-
-/// A copy whose dimension `i` is dimension `order[i]` of `tensor`.
-static Expected<Tensor> transpose(const Tensor &tensor,
-                                  ArrayRef<int64_t> order) {
-  SmallVector<int64_t> shape = applyPermutation(tensor.getShape(), order);
-  Expected<Tensor> result = Tensor::allocate(tensor.getElementType(), shape);
-  if (!result || tensor.getNumElements() == 0)
-    return result;
-  int64_t bytes = getByteSize(tensor.getElementType()), from = 0;
-  SmallVector<int64_t> steps =
-      applyPermutation(computeStrides(tensor.getShape()), order);
-  SmallVector<int64_t> index(shape.size());
-  const char *source = tensor.getBytes().data();
-  char *to = result->getMutableBytes().data();
-  for (int64_t count = tensor.getNumElements(); count > 0; --count) {
-    to = std::copy_n(source + from * bytes, bytes, to);
-    for (size_t dim = shape.size(); dim-- > 0;) {
-      from += steps[dim];
-      if (++index[dim] < shape[dim])
-        break;
-      from -= steps[dim] * std::exchange(index[dim], 0);
-    }
-  }
-  return result;
 }
 
 Expected<std::vector<Tensor>>
