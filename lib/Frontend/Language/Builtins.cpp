@@ -129,16 +129,7 @@ static Object callBroadcast(Emitter &emitter, Arguments args) {
 }
 
 static Object callPermute(Emitter &emitter, Arguments args) {
-  nn::GraphBuilder graph = emitter.graph();
-  SmallVector<int64_t> axes = args[1].getIntegers();
-  for (int64_t &axis : axes) {
-    std::optional<int64_t> resolved =
-        graph.resolveAxis(args[0].getTensor(), axis);
-    if (!resolved)
-      return {};
-    axis = *resolved;
-  }
-  return graph.transpose(args[0].getTensor(), axes);
+  return emitter.graph().transpose(args[0].getTensor(), args[1].getIntegers());
 }
 
 static Object callNarrow(Emitter &emitter, Arguments args) {

@@ -247,6 +247,12 @@ Object Evaluator::execute(const ForStatement &loop, bool) {
            << "the ends of a range must be integers at compile time, found "
            << (start.isInteger() ? stop : start).describe();
 
+  if (Variable hidden = frame->lookup(loop.variable.text);
+      hidden.state || hidden.buffer)
+    return emitter.error(loop.variable.position)
+           << "'" << loop.variable.text << "' is a "
+           << (hidden.state ? "state" : "buffer")
+           << ", so it cannot be a loop's variable";
   int64_t count = !loop.stop ? std::ssize(start.getItems())
                   : stop.getInteger() <= start.getInteger()
                       ? 0

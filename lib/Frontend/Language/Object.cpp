@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Object.h"
-#include "mlir/IR/Builders.h"
+#include "pantile/Dialect/NN/IR/Signature.h"
 #include "llvm/Support/Format.h"
 
 using namespace mlir;
@@ -90,20 +90,6 @@ ArrayRef<StringRef> language::getElementNames() {
 }
 
 Type language::getElementType(StringRef name, MLIRContext *context) {
-  if (!llvm::is_contained(getElementNames(), name))
-    return {};
-  Builder builder(context);
-  if (name == "bool")
-    return builder.getI1Type();
-  if (name == "bf16")
-    return builder.getBF16Type();
-  unsigned width = 0;
-  name.drop_front().getAsInteger(10, width);
-  if (name.front() == 'i')
-    return builder.getIntegerType(width);
-  if (name.front() == 'u')
-    return builder.getIntegerType(width, /*isSigned=*/false);
-  if (width == 16)
-    return builder.getF16Type();
-  return width == 32 ? builder.getF32Type() : builder.getF64Type();
+  std::optional<ElementType> element = parseElementType(name);
+  return element ? nn::fromElementType(context, *element) : Type();
 }
