@@ -77,7 +77,7 @@ void Page::add(StringRef heading, const LineChart &chart) {
   addSection("lines", heading,
              json::Object{{"xLabel", toText(chart.xLabel)},
                           {"yLabel", toText(chart.yLabel)},
-                          {"isLogarithmic", chart.isLogarithmic},
+
                           {"series", toArray(chart.series, describe)}});
 }
 

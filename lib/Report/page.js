@@ -108,12 +108,12 @@ function drawRoofline({ roofs, series }) {
   return [chart, legend(series)];
 }
 
-function drawLines({ xLabel, yLabel, isLogarithmic, series }) {
-  series = keep(series, ({ x, y }) => x !== null && y !== null && (y > 0 || !isLogarithmic));
+function drawLines({ xLabel, yLabel, series }) {
+  series = keep(series, ({ x, y }) => x !== null && y !== null);
   const points = series.flatMap((each) => each.points);
   const { chart, x, y } = frame(
     linearAxis(points.map((point) => point.x), xLabel, (value) => String(Number(value.toPrecision(12)))),
-    (isLogarithmic ? logAxis : linearAxis)(points.map((point) => point.y), yLabel),
+    linearAxis(points.map((point) => point.y), yLabel),
     360,
   );
   series.forEach(({ name, points }, i) => {

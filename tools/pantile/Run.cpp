@@ -47,6 +47,8 @@ static void summarize(StringRef name, const Tensor &tensor) {
     interleaveComma(seq(count), outs(), [&](int64_t index) {
       if (tensor.getElementType() == ElementType::I64)
         outs() << tensor.getValues<int64_t>()[index];
+      else if (tensor.getElementType() == ElementType::U64)
+        outs() << tensor.getValues<uint64_t>()[index];
       else
         outs() << format(isFloat(tensor.getElementType()) ? "%.7g" : "%.0f",
                          tensor.getAsDouble(index));

@@ -34,11 +34,10 @@ struct Roofline {
   std::vector<Series> series;
 };
 
-/// Points that are not finite, or not positive on a log scale, are left out.
+/// Points that are not finite are left out.
 struct LineChart {
   std::string xLabel, yLabel;
   std::vector<Series> series;
-  bool isLogarithmic = false;
 };
 
 struct Bars {
