@@ -18,6 +18,8 @@ using namespace pantile::kernel;
 /// Calling a kernel, claiming a task, and starting and joining threads with
 /// the cache misses that follow.
 static constexpr double kCallCycles = 60, kTaskCycles = 120, kForkCycles = 4000;
+/// The bytes in a cycle that come from the cache of another core.
+static constexpr double kExchangeBandwidth = 6;
 
 static int64_t getElementBytes(Value value) {
   return nn::getElementBytes(getElementTypeOrSelf(value));
@@ -44,7 +46,7 @@ KernelCost::KernelCost(ArrayRef<Operation *> ops, const Machine &machine,
               nest.rank,
               {},
               hasScratch ? getElementBytes(op->getResult(0)) : 0,
-              std::min(getPanelBytes(op, nest, tile), getLargestPanel(machine)),
+              getPanelBytes(op, nest, tile),
               isa<WinogradInputOp>(op)};
     if (tile.vector >= 0)
       node.granules[tile.vector] = tile.block > 0 ? tile.block : 1;
@@ -184,7 +186,7 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
       if (input.indices.empty())
         whole = read = std::min(read, elements);
       streams.push_back({number, read * elementBytes, whole * elementBytes,
-                         input.bandwidth, inputMoves});
+                         input.bandwidth, inputMoves, input.isWeight});
       // Padding copies its operand.
       if (!input.padBefore.empty())
         copied.back() += read * elementBytes;
@@ -229,7 +231,11 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
   double spilled = getMissRate(
       scratchBytes + std::min(touched.back() - scratchBytes, 0.25 * capacity));
 
-  double total = 0, repeated = 0;
+  double total = 0, repeated = 0, exchanged = 0;
+  // Most kernels give each thread a run of memory, which is then in its cache.
+  const int64_t *outermost = llvm::find_if(
+      memoryOrder, [&](int64_t dim) { return nodes.back().bounds[dim] > 1; });
+  bool keepsRuns = order.empty() || order.front() == *outermost;
   for (auto [number, node] : llvm::enumerate(nodes)) {
     // A node runs inside the innermost loop that moves it.
     unsigned moves = getVolume(node.loops).second;
@@ -240,12 +246,17 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
     for (int64_t dim : order.take_front(depth))
       runs *= getTrips(dim);
 
-    double memory =
-        runs * 2 * spilled * scratch[number] / Machine::kL3Bandwidth;
+    double again = 0, memory = runs * 2 * spilled * scratch[number] /
+                               Machine::kL3Bandwidth;
     for (const Stream &stream : streams) {
       if (stream.node != number)
         continue;
       double first = std::min(stream.tensorBytes, runs * stream.bytes);
+      if (!stream.isWeight && !keepsRuns)
+        exchanged += first / kExchangeBandwidth;
+      if (stream.isWeight && !order.empty() &&
+          !(stream.moves >> order.front() & 1))
+        again += first / stream.bandwidth;
       double passes = 1;
       for (auto [level, dim] : llvm::enumerate(order.take_front(depth)))
         if (!(stream.moves >> dim & 1))
@@ -270,7 +281,9 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
                 static_cast<double>(
                     llvm::divideCeilSigned(loopSizes[vector], block) - 1) *
                 bytes *
-                getMissRate(bytes + 2 * static_cast<double>(node.panelBytes)) /
+                getMissRate((bytes + 2 * static_cast<double>(node.panelBytes)) /
+                            static_cast<double>(
+                                countPanelParts(node.panelBytes, machine))) /
                 Machine::kL3Bandwidth;
     }
     double arithmetic =
@@ -278,6 +291,8 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
         (scratch[number] + copied[number]) / (2 * Machine::kL2Bandwidth);
     double cycles = overlap(runs * arithmetic, memory);
     total += cycles;
+    // Each thread reads the weights that the first loop does not move.
+    exchanged += overlap(runs * arithmetic, memory + again) - cycles;
     if (depth < order.size())
       repeated += cycles / runs;
   }
@@ -293,7 +308,7 @@ double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
       return total;
     double share =
         std::min((std::ceil(wholeTasks / threads) + 0.1) / tasks, 1.0);
-    return share * total + (1 - share) * repeated + kForkCycles;
+    return share * (total + exchanged) + (1 - share) * repeated + kForkCycles;
   };
   // One plan serves any number of threads. Few threads are the common case.
   return kCallCycles + 0.5 * getTime(1) + getTime(2) + 0.25 * getTime(8);

@@ -72,6 +72,7 @@ private:
     size_t node;
     double bytes, tensorBytes, bandwidth;
     unsigned moves;
+    bool isWeight = false;
   };
 
   static Box getBox(const Node &node, const Input &input);

@@ -137,22 +137,21 @@ static void blockReduction(Operation *op, const Machine &machine) {
   int64_t rows = 1;
   for (int64_t loop : tile.rows)
     rows *= sizes[loop];
-  int64_t parts = llvm::divideCeilSigned(getPanelBytes(op, nest, tile),
-                                         tile.prefetch && rows <= kFewRows
-                                             ? machine.l1 / 3
-                                             : getLargestPanel(machine));
+  int64_t panel = getPanelBytes(op, nest, tile);
+  bool streams = tile.prefetch && rows <= kFewRows;
+  int64_t parts = streams ? llvm::divideCeilSigned(panel, machine.l1 / 3)
+                          : countPanelParts(panel, machine);
   if (parts <= 1 || rows <= tile.height)
     return;
 
-  // The cuts follow the order of the packed weights.
+  // A stream follows the order of the packed weights. Otherwise a part goes
+  // through all blocks while its inputs are in L2.
   SmallVector<Cut> cuts;
   for (int64_t loop : tile.order) {
-    if (loop == tile.vector)
-      cuts.push_back({loop, tile.block});
-    else if (sizes[loop] > 1 && !llvm::is_contained(tile.rows, loop))
-      cuts.push_back({loop, nest.isReduction(loop)
-                                ? llvm::divideCeilSigned(sizes[loop], parts)
-                                : 1});
+    if (nest.isReduction(loop) && sizes[loop] > 1)
+      cuts.push_back({loop, llvm::divideCeilSigned(sizes[loop], parts)});
+    else if (streams && sizes[loop] > 1 && !llvm::is_contained(tile.rows, loop))
+      cuts.push_back({loop, loop == tile.vector ? tile.block : 1});
     if (nest.isReduction(loop) &&
         (parts = llvm::divideCeilSigned(parts, sizes[loop])) == 1)
       break;

@@ -82,9 +82,11 @@ double getTransformCycles(kernel::WinogradAttr form);
 int64_t getPanelBytes(mlir::Operation *op, const nn::LoopNest &nest,
                       const RegisterTile &tile);
 /// A panel shares L2 with the next one and with the other operand. A larger one
-/// is cut along the reduction.
-inline int64_t getLargestPanel(const Machine &machine) {
-  return machine.l2 * 3 / 10;
+/// is cut along the reduction, into this many parts.
+inline int64_t countPanelParts(int64_t bytes, const Machine &machine) {
+  return bytes <= machine.l2 * 3 / 10
+             ? 1
+             : llvm::divideCeilSigned(bytes, machine.l2 / 10);
 }
 
 /// Whether `op` multiplies a large matrix by one vector that has many zeros.

@@ -105,6 +105,7 @@ private:
   Values emitStep(const Tile &tile, ValueRange sums);
   Value combineLanes(ValueRange sums);
 
+  Index findNextPanel(const Tile &tile, Index start, Index elements);
   void startPrefetch(ArrayRef<int64_t> loops, const Tile &tile);
   void emitPrefetch();
   void prefetch(const View &view, Index address, int64_t lines);
@@ -526,6 +527,32 @@ Value Generator::combineLanes(ValueRange sums) {
 // Prefetching
 //===----------------------------------------------------------------------===//
 
+/// How far the next panel is from this one, which has `elements` from `start`
+/// on. A part of a reduction goes through all blocks, and then back to the
+/// first.
+Index Generator::findNextPanel(const Tile &tile, Index start, Index elements) {
+  const View::Dim &dim = *llvm::find_if(
+      panel->view.dims, [](const View::Dim &each) { return each.block > 0; });
+  bool isPart = builder.getRange(elements).max < dim.blockStep &&
+                builder.getRange(nest.sizes[vector]).max > dim.block &&
+                llvm::all_of(parallel, [&](int64_t loop) {
+                  return loop == vector || nest.sizes[loop] == 1 ||
+                         !panel->map.isFunctionOfDim(loop);
+                });
+  if (!isPart)
+    return elements;
+  Index passed = builder.div(tile.rows.front().exact[vector], dim.block);
+  Index isLastBlock = builder.div(
+      builder.add(passed, 1), builder.ceilDiv(nest.sizes[vector], dim.block));
+  Index hasMoreParts =
+      builder.min(builder.mod(builder.add(start, elements), dim.blockStep), 1);
+  Index afterLast = builder.sub(
+      elements, builder.mul(hasMoreParts, builder.mul(passed, dim.blockStep)));
+  return builder.add(
+      dim.blockStep,
+      builder.mul(isLastBlock, builder.sub(afterLast, dim.blockStep)));
+}
+
 /// Weights lie in the order that they are used. While the tiles of `loops`
 /// share one panel, each fetches its share of the next, which spreads the
 /// traffic evenly over the arithmetic.
@@ -544,13 +571,17 @@ void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
   for (int64_t loop : reductions)
     elements = builder.mul(elements, nest.sizes[loop]);
   Index tiles = builder.ceilDiv(points, height);
+  Index start = builder.getAddress(*panel, tile.rows.front().exact);
+  Index isShared = builder.min(builder.add(tiles, -1), 1),
+        least = kLeastDistanceBytes / elementBytes;
+  Index next = findNextPanel(tile, start, elements);
+  if (next == elements)
+    next = builder.max(next, least);
   Index distance =
-      builder.max(builder.mul(elements, builder.min(builder.add(tiles, -1), 1)),
-                  kLeastDistanceBytes / elementBytes);
+      builder.add(least, builder.mul(isShared, builder.sub(next, least)));
   advance = builder.div(builder.add(tiles, stepElements - 1), tiles);
   linesPerStep = llvm::divideCeilSigned(
       stepElements * elementBytes, kLineBytes * builder.getRange(tiles).max);
-  Index start = builder.getAddress(*panel, tile.rows.front().exact);
   builder.make<memref::StoreOp>(
       builder.materialize(builder.add(start, distance)), cursor);
 }
