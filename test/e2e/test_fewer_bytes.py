@@ -73,3 +73,25 @@ def test_concatenations_that_grow(tmp_path):
     )
     assert "in_place" in output_of(PANTILE, "compile", tmp_path / "model.pnt", "--emit", "layout")
     assert_agree(optimised, plain)
+
+
+LONG_REDUCTIONS = """
+model layers(x: f32[70, 4099], image: f32[1, 333, 15, 13]) -> (product, window) {
+  (x |> fc: linear(203), image |> conv: conv2d(90, kernel=3, dilation=2))
+}
+"""
+
+
+@pytest.mark.parametrize("mode", modes("native", "avx2"))
+def test_reductions_that_are_cut_to_fit_the_cache(mode, tmp_path):
+    generator = np.random.default_rng(0)
+    feed = [generator.standard_normal(s, np.float32) for s in [(70, 4099), (1, 333, 15, 13)]]
+    [plain], [optimised] = (
+        run_guarded(
+            compile_text(LONG_REDUCTIONS, each, tmp_path, "--weights", "random"), [feed], [2]
+        )
+        for each in ("O0", mode)
+    )
+    steps = read_manifest(tmp_path / "out")["steps"]
+    assert any("loops(" in step["schedule"] for step in steps)
+    assert_agree(optimised, plain)

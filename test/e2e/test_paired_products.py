@@ -14,15 +14,15 @@ pytestmark = pytest.mark.skipif(not {"avx512_bf16", "sse4a"} <= HOST_FLAGS, reas
 
 
 @pytest.mark.parametrize("scaled", ["nothing", "rows", "features", "outputs", "zeros"])
-@pytest.mark.parametrize("size", [256, 192])  # One pair in four terms, and one in three.
+@pytest.mark.parametrize("size", [256, 192, 77])
 def test_each_row_and_column_keeps_its_accuracy(scaled, size, tmp_path):
     generator = np.random.default_rng(0)
     x, weight = generator.standard_normal((40, size)), generator.standard_normal((144, size))
-    scales = 10 ** generator.uniform(-6, 6, size)
+    scales = 10 ** generator.uniform(-6, 6, 256)
     if scaled == "rows":
         x *= scales[:40, None]
     if scaled == "features":
-        x, weight = x * scales, weight / scales
+        x, weight = x * scales[:size], weight / scales[:size]
     if scaled == "outputs":
         weight *= scales[:144, None]
     if scaled == "zeros":

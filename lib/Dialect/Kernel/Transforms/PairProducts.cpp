@@ -25,9 +25,9 @@ using namespace pantile::kernel;
 using nn::Combiner;
 using nn::Function;
 
-/// The terms among which the second and the third are paired. Three keep the
-/// adders as busy as the multipliers.
-static int64_t getParts(int64_t terms) { return terms % 3 == 0 ? 3 : 4; }
+/// Of each three terms, the last two are paired. That keeps the adders as busy
+/// as the multipliers.
+static constexpr int64_t kParts = 3;
 
 std::optional<ProductShape> kernel::getPairableShape(Operation *op) {
   std::optional<ProductShape> shape;
@@ -46,7 +46,7 @@ std::optional<ProductShape> kernel::getPairableShape(Operation *op) {
       shape = {filter[1], filter[0]};
   }
   if (!shape || shape->inputs <= 0 || shape->outputs <= 0 ||
-      shape->inputs % getParts(shape->inputs) != 0 ||
+
       !cast<ShapedType>(op->getOperand(1).getType()).getElementType().isF32())
     return std::nullopt;
   return shape;
@@ -86,10 +86,15 @@ static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
   MLIRContext *context = input.getContext();
   nn::Shape shape = nn::getShape(matrix), alongAxis(loops.size() - axis, 1);
   alongAxis.front() = -1;
-  int64_t parts = getParts(shape[0].getStatic()),
-          part = shape[0].getStatic() / parts;
+  int64_t part = llvm::divideCeilSigned(shape[0].getStatic(), kParts);
+  auto fill = [&](Value value, int64_t along) {
+    SmallVector<int64_t> none(nn::getShape(value).size(), 0), after = none;
+    after[along] = part * kParts - shape[0].getStatic();
+    return graph.pad(value, none, after, graph.builder.getF32FloatAttr(0));
+  };
   Balanced weights = balance(graph, matrix);
-  Value grouped = graph.reshape(weights.balanced, {part, parts, shape[1]});
+  Value grouped =
+      graph.reshape(fill(weights.balanced, 0), {part, kParts, shape[1]});
   Value weightTerm = graph.reduce(
       Combiner::Sum,
       graph.mul(graph.slice(grouped, 1, 1, 1), graph.slice(grouped, 1, 2, 1)),
@@ -103,7 +108,7 @@ static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
       Combiner::Max, graph.map(Function::Abs, graph.mul(input, inputScales)),
       axis, true);
   Value scaled = graph.mul(input, inputScales);
-  scaled = graph.mul(scaled, invert(graph, kLargest, largest));
+  scaled = fill(graph.mul(scaled, invert(graph, kLargest, largest)), axis);
 
   unsigned count = loops.size() + 1;
   AffineExpr term = getAffineDimExpr(loops.size(), context);
@@ -115,9 +120,9 @@ static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
   };
   // All neighbours are multiplied and a mask keeps the pairs, so that every
   // load is contiguous.
-  SmallVector<float> isPair(parts * part - 2);
+  SmallVector<float> isPair(kParts * part - 2);
   for (auto [position, flag] : llvm::enumerate(isPair))
-    flag = position % parts == 0 ? 1 : 0;
+    flag = position % kParts == 0 ? 1 : 0;
   Value mask = graph.constant(DenseElementsAttr::get(
       RankedTensorType::get(std::ssize(isPair), graph.builder.getF32Type()),
       ArrayRef(isPair)));
@@ -132,9 +137,9 @@ static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
 
   SmallVector<Value> operands;
   SmallVector<AffineMap> maps;
-  for (int64_t number : llvm::seq(parts)) {
+  for (int64_t number : llvm::seq(kParts)) {
     operands.append({scaled, grouped});
-    maps.append({atFeature(term * parts + number),
+    maps.append({atFeature(term * kParts + number),
                  AffineMap::get(count, 0,
                                 {term, getAffineConstantExpr(number, context),
                                  getAffineDimExpr(axis, context)},
@@ -146,11 +151,9 @@ static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
         auto x = [&](int64_t number) { return all[2 * number]; };
         auto w = [&](int64_t number) { return all[2 * number + 1]; };
         Value first = graph.add(x(1), w(2));
-        Value total = graph.mul(first, graph.add(x(2), w(1)));
-        for (int64_t number = 0; number < parts; number += 3)
-          total = graph.add(total, graph.mul(x(number), w(number)));
-        return total;
-      });
+        Value pair = graph.mul(first, graph.add(x(2), w(1)));
+        return graph.add(pair, graph.mul(x(0), w(0)));
+});
   handOnChoices(op, sum.getDefiningOp(), sum.getDefiningOp());
   sum = graph.sub(graph.sub(sum, inputTerm),
                   graph.reshape(weightTerm, alongAxis));

@@ -4,11 +4,11 @@
 !w = tensor<128x256xf32>
 !y = tensor<32x256xf32>
 
-// Each step of the reduction takes four terms with three multiplications.
+// Each step of the reduction takes three terms with two multiplications. A zero fills the last.
 // CHECK-LABEL: func @paired(
 // CHECK-NOT:     nn.matmul
-// CHECK:         nn.index sum {{.*}} reductions = [32]} {{.*}} -> tensor<32x256xf32>
-// CHECK-COUNT-3:   nn.map mul
+// CHECK:         nn.index sum {{.*}} reductions = [43]} {{.*}} -> tensor<32x256xf32>
+// CHECK-COUNT-2:   nn.map mul
 // CHECK-NOT:       nn.map mul
 // CHECK:           nn.yield
 func.func @paired(%x: !x) -> !y {

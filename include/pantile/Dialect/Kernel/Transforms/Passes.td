@@ -47,7 +47,7 @@ def PairProductsPass : Kernel_Pass<"kernel-pair-products"> {
   let summary = "Rewrite products that are planned for Winograd's inner product";
   let description = [{
     A matrix product or pointwise convolution marked `kernel.paired` becomes one
-    in which two terms of each three or four share a multiplication, between ops that scale its operands to like sizes and undo that.
+    in which two terms of each three share a multiplication, between ops that scale its operands to like sizes and undo that.
   }];
 }
 
