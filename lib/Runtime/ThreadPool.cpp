@@ -9,6 +9,7 @@
 #include <climits>
 #include <csignal>
 #include <fcntl.h>
+#include <initializer_list>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -31,21 +32,33 @@ static void relax(int spins) {
 #endif
 }
 
-/// The cores that the cgroup's quota amounts to, or 0 if there is none.
-static long readQuota() {
+/// Reads the numbers at the start of a file, and returns where the next would
+/// go.
+static long *readNumbers(const char *path, long *number, const long *end) {
   char text[64] = {};
-  int file = open("/sys/fs/cgroup/cpu.max", O_RDONLY | O_CLOEXEC);
+  int file = open(path, O_RDONLY | O_CLOEXEC);
   if (file < 0)
-    return 0;
-  ssize_t length = read(file, text, sizeof(text) - 1);
+    return number;
+  ssize_t length = read(file, text, sizeof(text));
   close(file);
-  long numbers[2] = {}, *number = numbers;
-  for (ssize_t i = 0; i < length; ++i) {
+  for (ssize_t i = 0; i < length && number < end; ++i) {
     if (text[i] >= '0' && text[i] <= '9')
       *number = *number * 10 + (text[i] - '0');
-    else if (text[i] == ' ')
-      number = numbers + 1;
+    else
+      ++number;
   }
+  return number;
+}
+
+/// The cores that the container's quota amounts to, or 0 if there is none.
+static long readQuota() {
+  // The time that it may run, and in each of what period. No quota is "max" in
+  // version 2 of cgroups, and -1 in version 1, which both leave a zero first.
+  long numbers[2] = {}, *next = numbers;
+  for (const char *path :
+       {"/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us",
+        "/sys/fs/cgroup/cpu/cpu.cfs_period_us"})
+    next = readNumbers(path, next, numbers + 2);
   return numbers[1] > 0 ? (numbers[0] + numbers[1] - 1) / numbers[1] : 0;
 }
 

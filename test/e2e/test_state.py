@@ -222,3 +222,15 @@ def test_states_that_grow_at_different_rates(mode, tmp_path):
             assert "full" in refusal(model, [clip[:1]])
 
     in_child(overfill)
+
+
+def test_slice_that_is_empty_for_one_token(tmp_path):
+    text = """model m(x: f32[T <= 4, 3]) {
+      state total: f32[3]
+      total = total + sum(x[1:], 0)
+      concat([x[1:], x]) + total
+    }"""
+    clip = np.random.default_rng(0).standard_normal((5, 3), np.float32)
+    first, second = run_guarded(compile_text(text, "native", tmp_path), [[clip[:4]], [clip[4:]]])
+    total = clip[1:4].sum(0)
+    assert_agree(first + second, [np.concatenate([clip[1:4], clip[:4]]) + total, clip[4:] + total])

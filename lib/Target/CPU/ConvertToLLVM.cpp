@@ -164,6 +164,17 @@ struct ConvertKernelsToLLVMPass final
     SmallVector<UnrealizedConversionCastOp> casts;
     module.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
     reconcileUnrealizedCasts(casts);
+
+    // A float that the integer cannot hold gives poison, with which LLVM would
+    // drop the check of an index.
+    module.walk([&](Operation *op) {
+      if (!isa<LLVM::FPToSIOp, LLVM::FPToUIOp>(op))
+        return;
+      builder.setInsertionPointAfter(op);
+      auto frozen =
+          LLVM::FreezeOp::create(builder, op->getLoc(), op->getResult(0));
+      op->getResult(0).replaceAllUsesExcept(frozen, frozen);
+    });
   }
 };
 } // namespace

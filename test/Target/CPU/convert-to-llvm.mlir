@@ -25,3 +25,16 @@ func.func private @kernel(%x: memref<8xi64>, %y: memref<8xi64>) {
   memref.store %wide, %y[%task] : memref<8xi64>
   return
 }
+
+// A float that is too large gives some integer, and not poison.
+// CHECK-LABEL: llvm.func {{.*}}truncates(
+// CHECK: %[[CAST:.+]] = llvm.fptosi
+// CHECK: %[[FROZEN:.+]] = llvm.freeze %[[CAST]]
+// CHECK: llvm.store %[[FROZEN]]
+func.func private @truncates(%x: memref<1xf32>, %y: memref<1xi64>) {
+  %first = arith.constant 0 : index
+  %0 = memref.load %x[%first] : memref<1xf32>
+  %1 = arith.fptosi %0 : f32 to i64
+  memref.store %1, %y[%first] : memref<1xi64>
+  return
+}

@@ -51,6 +51,15 @@ struct SpecializeUnitSizesPass final
       func::FuncOp copy = model.clone();
       copy.setName((model.getName() + kUnitSuffix).str());
       specialize(copy, signature.symbols);
+      // Empty tensors have been folded away, and no later pass expects one.
+      if (llvm::any_of(copy.front(), [](Operation &op) {
+            return op.getNumResults() == 1 &&
+                   !isa<ConstantOp, BroadcastOp>(op) &&
+                   getMaxBytes(op.getResult(0).getType()) == 0;
+          })) {
+        copy.erase();
+        continue;
+      }
       getOperation().getBody()->getOperations().insertAfter(
           Block::iterator(model), copy);
     }
