@@ -13,6 +13,7 @@
 #include "pantile/Dialect/Kernel/IR/Groups.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
+#include "pantile/Dialect/NN/IR/Views.h"
 #include "pantile/Support/Text.h"
 
 namespace pantile {
@@ -83,8 +84,7 @@ func::FuncOp ModelConverter::createSignature() {
 }
 
 Value ModelConverter::getBuffer(Value value) {
-  while (auto view = value.getDefiningOp<nn::ViewOpInterface>())
-    value = view->getOperand(0);
+  value = nn::getViewed(value);
   if (value.hasOneUse() && value.getDefiningOp<nn::CopyOp>())
     if (auto concat = dyn_cast<nn::ConcatOp>(*value.user_begin()))
       value = concat;

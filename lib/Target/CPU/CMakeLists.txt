@@ -22,6 +22,7 @@ add_pantile_library(PantileCPU
   Vectorize/DotProducts.cpp
   Vectorize/IndexBuilder.cpp
   Vectorize/Placement.cpp
+  Vectorize/Prefetcher.cpp
   Vectorize/RegisterTiles.cpp
   Vectorize/VectorBuilder.cpp
   Vectorize/Vectorize.cpp

@@ -258,7 +258,7 @@ LogicalResult Directive::applyPaired() {
     return success();
   return error() << "'" << op.getSelector()
                  << "' selects no product or 1x1 convolution with an f32 "
-                    "matrix whose inputs are a multiple of 3 or 4";
+                    "matrix";
 }
 
 LogicalResult Directive::applyRegisters() {

@@ -153,7 +153,7 @@ static Value multiply(nn::GraphBuilder &graph, Operation *op, Value input,
         Value first = graph.add(x(1), w(2));
         Value pair = graph.mul(first, graph.add(x(2), w(1)));
         return graph.add(pair, graph.mul(x(0), w(0)));
-});
+      });
   handOnChoices(op, sum.getDefiningOp(), sum.getDefiningOp());
   sum = graph.sub(graph.sub(sum, inputTerm),
                   graph.reshape(weightTerm, alongAxis));

@@ -15,9 +15,10 @@ using namespace pantile;
 using namespace pantile::cpu;
 using namespace pantile::kernel;
 
-/// Calling a kernel, claiming a task, and starting and joining threads with
-/// the cache misses that follow.
-static constexpr double kCallCycles = 60, kTaskCycles = 120, kForkCycles = 4000;
+/// Entering a nest, calling a kernel, claiming a task, and starting and joining
+/// threads with the cache misses that follow.
+static constexpr double kNestCycles = 20, kCallCycles = 60, kTaskCycles = 120,
+                        kForkCycles = 4000;
 /// The bytes in a cycle that come from the cache of another core.
 static constexpr double kExchangeBandwidth = 6;
 
@@ -111,10 +112,10 @@ KernelCost::Box KernelCost::getBox(const Node &node, const Input &input) {
       slice.alignment = std::gcd(slice.alignment,
                                  loop.alignment / term.divisor * term.factor);
       slice.moves |= loop.moves;
-      slice.identity = slice.identity * 31 + loop.identity * term.factor +
-                       (term.divisor - 1) * 7919;
+      slice.identity = llvm::hash_combine(slice.identity, loop.identity,
+                                          term.factor, term.divisor);
     }
-    slice.identity += before * 104729 + slice.size * 1299709;
+    slice.identity = llvm::hash_combine(slice.identity, before, slice.size);
     if (index.terms.size() == 1 && before == 0 &&
         slice.size == node.loops[index.terms[0].loop].size)
       slice.identity = node.loops[index.terms[0].loop].identity;
@@ -155,160 +156,181 @@ bool KernelCost::propagate(ArrayRef<int64_t> sizes) {
   return true;
 }
 
+KernelCost::Volume KernelCost::getVolume(ArrayRef<Range> box) {
+  Volume volume;
+  for (const Range &range : box) {
+    volume.elements *= static_cast<double>(range.size);
+    volume.moves |= range.moves;
+  }
+  return volume;
+}
+
+/// Little misses in under half of the cache, and everything in a fifth more
+/// than all of it.
+double KernelCost::getMissRate(double bytes) const {
+  return std::clamp(bytes / static_cast<double>(machine.l2) * 1.6 - 0.9, 0.0,
+                    1.0);
+}
+
+double KernelCost::getTrips(int64_t dim) const {
+  return static_cast<double>(nodes.back().bounds[dim]) /
+         static_cast<double>(nodes.back().loops[dim].size);
+}
+
+void KernelCost::findTraffic(Node &node) const {
+  Volume result = getVolume(ArrayRef(node.loops).take_front(node.rank));
+  node.streams.clear();
+  node.copied = 0;
+  for (const Input &input : node.inputs) {
+    if (input.producer >= 0)
+      continue;
+    auto [read, moves] = getVolume(getBox(node, input));
+    auto elementBytes = static_cast<double>(input.elementBytes);
+    auto whole = static_cast<double>(llvm::product_of(input.shape));
+    if (input.indices.empty())
+      whole = read = std::min(read, result.elements);
+    node.streams.push_back({read * elementBytes, whole * elementBytes,
+                            input.bandwidth, moves, input.isWeight});
+    if (!input.padBefore.empty())
+      node.copied += read * elementBytes;
+  }
+  node.scratch =
+      result.elements * static_cast<double>(node.scratchBytes) + node.copied;
+  if (&node != &nodes.back())
+    return;
+
+  // A write first reads the line, and later writes it back. Short runs of lines
+  // defeat the hardware's prefetcher, and so do the many planes that Winograd's
+  // transform writes side by side.
+  constexpr double kWriteCost = 1.5, kBreakBytes = 256, kPlanesCost = 3;
+  auto elementBytes = static_cast<double>(resultElementBytes);
+  double whole =
+      elementBytes * static_cast<double>(llvm::product_of(
+                         ArrayRef(node.bounds).take_front(node.rank)));
+  double cost = kWriteCost;
+  if (node.rank > 0 && node.loops[memoryOrder.back()].moves)
+    cost += kBreakBytes / elementBytes /
+            static_cast<double>(node.loops[memoryOrder.back()].size);
+  if (node.writesPlanes && whole > 2 * static_cast<double>(machine.l2))
+    cost += kPlanesCost;
+  node.streams.push_back({result.elements * elementBytes, whole,
+                          machine.getBandwidth(2 * whole) / cost,
+                          result.moves});
+}
+
+KernelCost::Footprint KernelCost::getFootprint(ArrayRef<int64_t> order) const {
+  double scratch = 0;
+  for (const Node &node : nodes)
+    scratch += node.scratch;
+  SmallVector<double> touched(order.size() + 1, scratch);
+  for (const Node &node : nodes) {
+    for (const Stream &stream : node.streams) {
+      double bytes = stream.bytes;
+      for (size_t level = order.size() + 1; level-- > 0;) {
+        touched[level] += std::min(bytes, stream.tensorBytes);
+        if (level > 0 && (stream.moves >> order[level - 1] & 1))
+          bytes *= getTrips(order[level - 1]);
+      }
+    }
+  }
+  // What only passes through takes at most a quarter of the cache.
+  return {touched,
+          getMissRate(scratch + std::min(touched.back() - scratch,
+                                         static_cast<double>(machine.l2) / 4))};
+}
+
+/// Each block of a contraction's vectors reads the other operand again.
+double KernelCost::getRereadCycles(const Node &node) const {
+  const RegisterTile &tile = node.cost.getTile();
+  if (tile.block == 0 || node.rank == node.bounds.size())
+    return 0;
+  auto blocks = static_cast<double>(
+      llvm::divideCeilSigned(node.loops[tile.vector].size, tile.block));
+  auto parts = static_cast<double>(countPanelParts(node.panelBytes, machine));
+  double missed = 0;
+  for (const Input &input : node.inputs) {
+    double bytes = getVolume(getBox(node, input)).elements *
+                   static_cast<double>(input.elementBytes);
+    if (!input.isWeight)
+      missed += bytes *
+                getMissRate((bytes + 2 * static_cast<double>(node.panelBytes)) /
+                            parts);
+  }
+  return (blocks - 1) * missed / Machine::kL3Bandwidth;
+}
+
+void KernelCost::addTime(const Node &node, ArrayRef<int64_t> order,
+                         const Footprint &footprint, Time &time) const {
+  // A node runs inside the innermost loop that moves it.
+  unsigned moves = getVolume(node.loops).moves;
+  ArrayRef<int64_t> around = order;
+  while (!around.empty() && !(moves >> around.back() & 1))
+    around = around.drop_back();
+  double runs = 1;
+  for (int64_t dim : around)
+    runs *= getTrips(dim);
+  // Most kernels give each thread a run of memory, which is then in its cache.
+  bool keepsRuns =
+      order.empty() ||
+      order.front() == *llvm::find_if(memoryOrder, [&](int64_t dim) {
+        return nodes.back().bounds[dim] > 1;
+      });
+
+  double memory =
+      runs * (2 * footprint.spilled * node.scratch / Machine::kL3Bandwidth +
+              getRereadCycles(node));
+  double sharedWeights = 0;
+  for (const Stream &stream : node.streams) {
+    double first = std::min(stream.tensorBytes, runs * stream.bytes),
+           passes = 1;
+    for (auto [level, dim] : llvm::enumerate(around))
+      if (!(stream.moves >> dim & 1))
+        passes *= 1 + (std::ceil(getTrips(dim)) - 1) *
+                          getMissRate(footprint.touched[level + 1]);
+    memory += first / stream.bandwidth +
+              (passes - 1) * first /
+                  std::min(Machine::kL3Bandwidth, machine.getBandwidth(first));
+    if (!stream.isWeight && !keepsRuns)
+      time.exchanged += first / kExchangeBandwidth;
+    if (stream.isWeight && !order.empty() &&
+        !(stream.moves >> order.front() & 1))
+      sharedWeights += first / stream.bandwidth;
+  }
+  double arithmetic =
+      runs * (node.cost.getCycles(llvm::map_to_vector(
+                  node.loops, [](Range r) { return r.size; })) +
+              kNestCycles +
+              (node.scratch + node.copied) / (2 * Machine::kL2Bandwidth));
+  double cycles = overlap(arithmetic, memory);
+  time.total += cycles;
+  time.exchanged += overlap(arithmetic, memory + sharedWeights) - cycles;
+  if (around.size() < order.size())
+    time.repeated += cycles / runs;
+}
+
 double KernelCost::getCycles(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
   if (!propagate(sizes))
     return HUGE_VAL;
-  auto getTrips = [&](int64_t dim) {
-    return static_cast<double>(nodes.back().bounds[dim]) /
-           static_cast<double>(sizes[dim]);
-  };
-  auto getVolume = [](ArrayRef<Range> box) {
-    std::pair<double, unsigned> volume = {1, 0};
-    for (const Range &range : box)
-      volume = {volume.first * static_cast<double>(range.size),
-                volume.second | range.moves};
-    return volume;
-  };
-
-  SmallVector<Stream> streams;
-  SmallVector<double> scratch, copied;
-  for (auto [number, node] : llvm::enumerate(nodes)) {
-    auto [elements, moves] =
-        getVolume(ArrayRef(node.loops).take_front(node.rank));
-    scratch.push_back(elements * static_cast<double>(node.scratchBytes));
-    copied.push_back(0);
-    for (const Input &input : node.inputs) {
-      auto [read, inputMoves] = getVolume(getBox(node, input));
-      if (input.producer >= 0)
-        continue;
-      auto elementBytes = static_cast<double>(input.elementBytes);
-      double whole = static_cast<double>(llvm::product_of(input.shape));
-      if (input.indices.empty())
-        whole = read = std::min(read, elements);
-      streams.push_back({number, read * elementBytes, whole * elementBytes,
-                         input.bandwidth, inputMoves, input.isWeight});
-      // Padding copies its operand.
-      if (!input.padBefore.empty())
-        copied.back() += read * elementBytes;
-    }
-    scratch.back() += copied.back();
-    if (&node != &nodes.back())
-      continue;
-    // A write first reads the line, and later writes it back. Short runs of
-    // lines defeat the hardware's prefetcher.
-    const Range *run =
-        node.rank > 0 ? &node.loops[memoryOrder.back()] : nullptr;
-    double breaks =
-        run && run->moves
-            ? 256.0 / static_cast<double>(run->size * resultElementBytes)
-            : 0;
-    double whole = static_cast<double>(resultElementBytes) *
-                   static_cast<double>(llvm::product_of(
-                       ArrayRef(node.bounds).take_front(node.rank)));
-    // So do the many planes that Winograd's transform writes side by side.
-    if (node.writesPlanes && whole > 2 * static_cast<double>(machine.l2))
-      breaks += 3;
-    streams.push_back(
-        {number, elements * static_cast<double>(resultElementBytes), whole,
-         machine.getBandwidth(2 * whole) / (1.5 + breaks), moves});
-  }
-
-  // What passes through the cache in one iteration of each task loop.
-  auto capacity = static_cast<double>(machine.l2);
-  double scratchBytes = llvm::sum_of(scratch);
-  SmallVector<double> touched(order.size() + 1, scratchBytes);
-  for (const Stream &stream : streams) {
-    double bytes = stream.bytes;
-    for (size_t level = order.size() + 1; level-- > 0;) {
-      touched[level] += std::min(bytes, stream.tensorBytes);
-      if (level > 0 && (stream.moves >> order[level - 1] & 1))
-        bytes *= getTrips(order[level - 1]);
-    }
-  }
-  auto getMissRate = [&](double bytes) {
-    return std::clamp(bytes / capacity * 1.6 - 0.9, 0.0, 1.0);
-  };
-  double spilled = getMissRate(
-      scratchBytes + std::min(touched.back() - scratchBytes, 0.25 * capacity));
-
-  double total = 0, repeated = 0, exchanged = 0;
-  // Most kernels give each thread a run of memory, which is then in its cache.
-  const int64_t *outermost = llvm::find_if(
-      memoryOrder, [&](int64_t dim) { return nodes.back().bounds[dim] > 1; });
-  bool keepsRuns = order.empty() || order.front() == *outermost;
-  for (auto [number, node] : llvm::enumerate(nodes)) {
-    // A node runs inside the innermost loop that moves it.
-    unsigned moves = getVolume(node.loops).second;
-    size_t depth = order.size();
-    while (depth > 0 && !(moves >> order[depth - 1] & 1))
-      --depth;
-    double runs = 1;
-    for (int64_t dim : order.take_front(depth))
-      runs *= getTrips(dim);
-
-    double again = 0, memory = runs * 2 * spilled * scratch[number] /
-                               Machine::kL3Bandwidth;
-    for (const Stream &stream : streams) {
-      if (stream.node != number)
-        continue;
-      double first = std::min(stream.tensorBytes, runs * stream.bytes);
-      if (!stream.isWeight && !keepsRuns)
-        exchanged += first / kExchangeBandwidth;
-      if (stream.isWeight && !order.empty() &&
-          !(stream.moves >> order.front() & 1))
-        again += first / stream.bandwidth;
-      double passes = 1;
-      for (auto [level, dim] : llvm::enumerate(order.take_front(depth)))
-        if (!(stream.moves >> dim & 1))
-          passes *= 1 + (std::ceil(getTrips(dim)) - 1) *
-                            getMissRate(touched[level + 1]);
-      memory +=
-          first / stream.bandwidth +
-          (passes - 1) * first /
-              std::min(Machine::kL3Bandwidth, machine.getBandwidth(first));
-    }
-    auto loopSizes =
-        llvm::map_to_vector(node.loops, [](Range r) { return r.size; });
-    // Each block of a contraction's vectors reads the other operand again.
-    int64_t vector = node.cost.getTile().vector,
-            block = node.cost.getTile().block;
-    for (const Input &input : node.inputs) {
-      if (block == 0 || input.isWeight || node.rank == node.bounds.size())
-        continue;
-      double bytes = getVolume(getBox(node, input)).first *
-                     static_cast<double>(input.elementBytes);
-      memory += runs *
-                static_cast<double>(
-                    llvm::divideCeilSigned(loopSizes[vector], block) - 1) *
-                bytes *
-                getMissRate((bytes + 2 * static_cast<double>(node.panelBytes)) /
-                            static_cast<double>(
-                                countPanelParts(node.panelBytes, machine))) /
-                Machine::kL3Bandwidth;
-    }
-    double arithmetic =
-        node.cost.getCycles(loopSizes) + 20 +
-        (scratch[number] + copied[number]) / (2 * Machine::kL2Bandwidth);
-    double cycles = overlap(runs * arithmetic, memory);
-    total += cycles;
-    // Each thread reads the weights that the first loop does not move.
-    exchanged += overlap(runs * arithmetic, memory + again) - cycles;
-    if (depth < order.size())
-      repeated += cycles / runs;
-  }
+  for (Node &node : nodes)
+    findTraffic(node);
+  Footprint footprint = getFootprint(order);
+  Time time;
+  for (const Node &node : nodes)
+    addTime(node, order, footprint, time);
 
   double tasks = 1, wholeTasks = 1;
   for (int64_t dim : order) {
     tasks *= getTrips(dim);
     wholeTasks *= std::ceil(getTrips(dim));
   }
-  total += kTaskCycles * (wholeTasks - 1);
+  time.total += kTaskCycles * (wholeTasks - 1);
   auto getTime = [&](double threads) {
     if (order.empty() || threads == 1)
-      return total;
+      return time.total;
     double share =
         std::min((std::ceil(wholeTasks / threads) + 0.1) / tasks, 1.0);
-    return share * (total + exchanged) + (1 - share) * repeated + kForkCycles;
+    return share * (time.total + time.exchanged) + (1 - share) * time.repeated +
+           kForkCycles;
   };
   // One plan serves any number of threads. Few threads are the common case.
   return kCallCycles + 0.5 * getTime(1) + getTime(2) + 0.25 * getTime(8);

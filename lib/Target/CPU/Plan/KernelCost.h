@@ -56,6 +56,12 @@ private:
     double bandwidth;
     bool isWeight;
   };
+  /// What a node moves from or to memory each time it runs.
+  struct Stream {
+    double bytes, tensorBytes, bandwidth;
+    unsigned moves;
+    bool isWeight = false;
+  };
   struct Node {
     NestCost cost;
     llvm::SmallVector<int64_t> bounds, granules;
@@ -65,19 +71,43 @@ private:
     int64_t scratchBytes;
     int64_t panelBytes;
     bool writesPlanes;
+
+    /// These are for the tiles being tried.
     Box loops;
+    llvm::SmallVector<Stream, 4> streams;
+    /// The bytes of its scratch memory, and of those the operands that padding
+    /// copies.
+    double scratch = 0, copied = 0;
   };
-  /// What one node moves from or to memory each time it runs.
-  struct Stream {
-    size_t node;
-    double bytes, tensorBytes, bandwidth;
-    unsigned moves;
-    bool isWeight = false;
+  struct Volume {
+    double elements = 1;
+    unsigned moves = 0;
+  };
+  struct Footprint {
+    /// What passes through the cache in all, and in one iteration of each task
+    /// loop.
+    llvm::SmallVector<double> touched;
+    /// The share of scratch memory that leaves the cache.
+    double spilled;
+  };
+  struct Time {
+    double total = 0;
+    /// The part that each thread does again, and what several threads add by
+    /// reading each other's data.
+    double repeated = 0, exchanged = 0;
   };
 
+  static Volume getVolume(llvm::ArrayRef<Range> box);
   static Box getBox(const Node &node, const Input &input);
   /// Works out every node's loops. Fails if they cannot be tiled so.
   bool propagate(llvm::ArrayRef<int64_t> sizes);
+  void findTraffic(Node &node) const;
+  double getTrips(int64_t dim) const;
+  double getMissRate(double bytes) const;
+  Footprint getFootprint(llvm::ArrayRef<int64_t> order) const;
+  double getRereadCycles(const Node &node) const;
+  void addTime(const Node &node, llvm::ArrayRef<int64_t> order,
+               const Footprint &footprint, Time &time) const;
   llvm::SmallVector<int64_t> getCandidates(int64_t dim);
 
   const Machine &machine;

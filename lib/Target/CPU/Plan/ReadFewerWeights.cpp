@@ -9,6 +9,7 @@
 #include "Planning.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
+#include "pantile/Dialect/NN/IR/Views.h"
 #include "pantile/Target/CPU/Passes.h"
 
 namespace pantile::cpu {
@@ -46,9 +47,7 @@ bool cpu::shouldSkipZeros(Operation *op, const Machine &machine) {
 
 /// The narrower type that holds all of `weight` exactly, or null.
 static Type getExactType(Value weight) {
-  while (auto view = weight.getDefiningOp<nn::ViewOpInterface>())
-    weight = view->getOperand(0);
-  auto param = weight.getDefiningOp<nn::ParamOp>();
+  auto param = nn::getViewed(weight).getDefiningOp<nn::ParamOp>();
   auto type =
       param ? param->getAttrOfType<TypeAttr>(nn::kExactTypeAttr) : nullptr;
   return type ? type.getValue() : nullptr;

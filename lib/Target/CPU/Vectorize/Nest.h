@@ -13,6 +13,8 @@
 
 namespace pantile::cpu {
 
+inline constexpr int64_t kLineBytes = 64;
+
 /// Gives the values that a body takes from outside.
 class Surroundings {
 public:

@@ -172,7 +172,7 @@ static ArrayRef<int64_t> findOrder(Value result) {
 }
 
 View Placement::getScratch(Value result) {
-  constexpr int64_t kLineBytes = 64, kPageBytes = 4096;
+  constexpr int64_t kPageBytes = 4096;
   Operation *owner = result.getDefiningOp();
   SmallVector<Index> sizes = getSizes(result);
   View &view = scratch[result];

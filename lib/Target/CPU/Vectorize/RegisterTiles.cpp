@@ -7,10 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Nest.h"
+#include "Prefetcher.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -18,10 +17,6 @@ using namespace pantile::cpu;
 
 /// A loop with more possible sizes than this gets code that handles any size.
 static constexpr size_t kMostVariants = 3;
-static constexpr int64_t kLineBytes = 64;
-/// How far ahead to fetch weights that are used once.
-static constexpr int64_t kLeastDistanceBytes = 4096;
-
 /// The vectors that cover `count` iterations.
 static SmallVector<Lanes> coverWithVectors(int64_t loop, int64_t count,
                                            int64_t width) {
@@ -89,9 +84,6 @@ public:
   void emit();
 
 private:
-  bool isSparse() const {
-    return nest.registers.getSparse() && nest.body.inputs.size() == 3;
-  }
   void chooseRows();
   bool isContiguous(const Access &access, ArrayRef<int64_t> loops);
 
@@ -105,11 +97,6 @@ private:
   Values emitStep(const Tile &tile, ValueRange sums);
   Value combineLanes(ValueRange sums);
 
-  Index findNextPanel(const Tile &tile, Index start, Index elements);
-  void startPrefetch(ArrayRef<int64_t> loops, const Tile &tile);
-  void emitPrefetch();
-  void prefetch(const View &view, Index address, int64_t lines);
-
   VectorBuilder &builder;
   BodyEmitter bodies;
   const Nest &nest;
@@ -119,11 +106,7 @@ private:
   /// The terms that one instruction adds in each lane.
   int64_t depth = 1;
 
-  /// The packed operand, and the position in it of the next prefetch.
-  const Access *panel = nullptr;
-  Value cursor;
-  Index advance;
-  int64_t linesPerStep = 0;
+  std::optional<Prefetcher> prefetcher;
 };
 } // namespace
 
@@ -141,7 +124,7 @@ Generator::Generator(VectorBuilder &builder, Surroundings &surroundings,
   }
   for (const std::optional<Access> &input : nest.body.inputs)
     if (input && input->view.isBlocked() && nest.registers.getPrefetch())
-      panel = &*input;
+      prefetcher.emplace(builder, nest, *input, depth);
   chooseRows();
 
   if (reductions.empty() && height == width && width > 1 && rows.size() == 1 &&
@@ -201,22 +184,20 @@ void Generator::chooseRows() {
 }
 
 void Generator::emit() {
-  if (panel)
-    cursor = builder.makeAtEntry<memref::AllocaOp>(
-        MemRefType::get({}, builder.getIndexType()));
   Point origin{SmallVector<Index>(nest.sizes.size()),
                SmallVector<Index>(nest.sizes.size())};
   emitLoops(parallel, {{origin}});
 }
 
 void Generator::emitLoops(ArrayRef<int64_t> loops, Tile tile) {
-  auto movesPanel = [&](int64_t loop) {
-    return panel->map.isFunctionOfDim(loop);
+  auto changesPanel = [&](int64_t loop) {
+    return prefetcher->changesPanel(loop);
   };
-  if (panel && !isSparse() && loops.size() < parallel.size() &&
-      movesPanel(parallel[parallel.size() - loops.size() - 1]) &&
-      llvm::none_of(loops, movesPanel))
-    startPrefetch(loops, tile);
+  if (prefetcher && !nest.registers.getSparse() &&
+      loops.size() < parallel.size() &&
+      changesPanel(parallel[parallel.size() - loops.size() - 1]) &&
+      llvm::none_of(loops, changesPanel))
+    prefetcher->startPanel(tile.rows.front().exact, loops);
   if (loops.empty())
     return emitTile(tile);
 
@@ -327,8 +308,8 @@ void Generator::emitTile(const Tile &tile) {
                           whole));
   }
 
-  sums = isSparse() ? emitSparseReduction(tile, sums)
-                    : emitReduction(reductions, tile, sums);
+  sums = nest.registers.getSparse() ? emitSparseReduction(tile, sums)
+                                    : emitReduction(reductions, tile, sums);
   tile.forEach(
       builder, stride,
       [&](size_t slot, const Point &point, const Lanes &lanes) {
@@ -417,9 +398,6 @@ Values Generator::emitLaneReduction(ArrayRef<int64_t> inner, Tile tile,
 /// First lists the terms whose scalar is not zero. So no branch depends on the
 /// data, and the weights of later terms can be fetched.
 Values Generator::emitSparseReduction(Tile tile, ValueRange sums) {
-  int64_t rowBytes = width * vectors *
-                     nn::getElementBytes(getElementTypeOrSelf(
-                         nest.body.inputs[1]->view.buffer));
   int64_t loop = reductions.front(),
           most = builder.getRange(nest.sizes[loop]).max;
   Value list = builder.makeAtEntry<memref::AllocOp>(
@@ -451,14 +429,11 @@ Values Generator::emitSparseReduction(Tile tile, ValueRange sums) {
                                              builder.getIndexType(), term),
                                          {0, most - 1}));
         };
-        const Access &weights = *nest.body.inputs[1];
-        moveTo(builder.min(
-            builder.add(position,
-                        llvm::divideCeilSigned(kLeastDistanceBytes, rowBytes)),
-            builder.add(count, -1)));
-        prefetch(weights.view,
-                 builder.getAddress(weights, tile.rows.front().exact),
-                 llvm::divideCeilSigned(rowBytes, kLineBytes));
+        if (prefetcher) {
+          moveTo(builder.min(builder.add(position, prefetcher->getLead()),
+                             builder.add(count, -1)));
+          prefetcher->fetchStep(tile.rows.front().exact);
+        }
         moveTo(position);
         return emitStep(tile, carried);
       });
@@ -476,8 +451,8 @@ static void findTerms(Value sum, Values &terms) {
 /// A sum of several terms goes through the tile once for each, so that only one
 /// term's operands take registers at a time.
 Values Generator::emitStep(const Tile &tile, ValueRange sums) {
-  if (linesPerStep > 0)
-    emitPrefetch();
+  if (prefetcher)
+    prefetcher->emitStep();
   auto addition = reductions.empty() || depth > 1
                       ? nullptr
                       : nest.body.block->getTerminator()
@@ -521,87 +496,6 @@ Value Generator::combineLanes(ValueRange sums) {
     total = bodies.widen(combiner, {take(0), take(half)}, {vector, half});
   }
   return builder.make<vector::ExtractOp>(total, 0);
-}
-
-//===----------------------------------------------------------------------===//
-// Prefetching
-//===----------------------------------------------------------------------===//
-
-/// How far the next panel is from this one, which has `elements` from `start`
-/// on. A part of a reduction goes through all blocks, and then back to the
-/// first.
-Index Generator::findNextPanel(const Tile &tile, Index start, Index elements) {
-  const View::Dim &dim = *llvm::find_if(
-      panel->view.dims, [](const View::Dim &each) { return each.block > 0; });
-  bool isPart = builder.getRange(elements).max < dim.blockStep &&
-                builder.getRange(nest.sizes[vector]).max > dim.block &&
-                llvm::all_of(parallel, [&](int64_t loop) {
-                  return loop == vector || nest.sizes[loop] == 1 ||
-                         !panel->map.isFunctionOfDim(loop);
-                });
-  if (!isPart)
-    return elements;
-  Index passed = builder.div(tile.rows.front().exact[vector], dim.block);
-  Index isLastBlock = builder.div(
-      builder.add(passed, 1), builder.ceilDiv(nest.sizes[vector], dim.block));
-  Index hasMoreParts =
-      builder.min(builder.mod(builder.add(start, elements), dim.blockStep), 1);
-  Index afterLast = builder.sub(
-      elements, builder.mul(hasMoreParts, builder.mul(passed, dim.blockStep)));
-  return builder.add(
-      dim.blockStep,
-      builder.mul(isLastBlock, builder.sub(afterLast, dim.blockStep)));
-}
-
-/// Weights lie in the order that they are used. While the tiles of `loops`
-/// share one panel, each fetches its share of the next, which spreads the
-/// traffic evenly over the arithmetic.
-void Generator::startPrefetch(ArrayRef<int64_t> loops, const Tile &tile) {
-
-  int64_t elementBytes =
-      nn::getElementBytes(getElementTypeOrSelf(panel->view.buffer));
-  int64_t stepElements =
-      width * vectors * depth *
-      llvm::count_if(nest.body.inputs, [&](const std::optional<Access> &input) {
-        return input && input->view.buffer == panel->view.buffer;
-      });
-  Index points = 1, elements = stepElements;
-  for (int64_t loop : loops)
-    points = builder.mul(points, builder.max(nest.sizes[loop], 1));
-  for (int64_t loop : reductions)
-    elements = builder.mul(elements, nest.sizes[loop]);
-  Index tiles = builder.ceilDiv(points, height);
-  Index start = builder.getAddress(*panel, tile.rows.front().exact);
-  Index isShared = builder.min(builder.add(tiles, -1), 1),
-        least = kLeastDistanceBytes / elementBytes;
-  Index next = findNextPanel(tile, start, elements);
-  if (next == elements)
-    next = builder.max(next, least);
-  Index distance =
-      builder.add(least, builder.mul(isShared, builder.sub(next, least)));
-  advance = builder.div(builder.add(tiles, stepElements - 1), tiles);
-  linesPerStep = llvm::divideCeilSigned(
-      stepElements * elementBytes, kLineBytes * builder.getRange(tiles).max);
-  builder.make<memref::StoreOp>(
-      builder.materialize(builder.add(start, distance)), cursor);
-}
-
-void Generator::prefetch(const View &view, Index address, int64_t lines) {
-  constexpr unsigned kIntoL1 = 3;
-  int64_t lineElements =
-      kLineBytes / nn::getElementBytes(getElementTypeOrSelf(view.buffer));
-  for (int64_t line : llvm::seq(lines))
-    builder.make<memref::PrefetchOp>(
-        view.buffer,
-        builder.materialize(builder.add(address, line * lineElements)),
-        /*isWrite=*/false, kIntoL1, /*isDataCache=*/true);
-}
-
-void Generator::emitPrefetch() {
-  Index position = builder.make<memref::LoadOp>(cursor).getResult();
-  prefetch(panel->view, position, linesPerStep);
-  builder.make<memref::StoreOp>(
-      builder.materialize(builder.add(position, advance)), cursor);
 }
 
 void cpu::emitRegisterTiles(VectorBuilder &builder, Surroundings &surroundings,

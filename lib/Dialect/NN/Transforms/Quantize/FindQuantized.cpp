@@ -8,6 +8,7 @@
 #include "Codes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
+#include "pantile/Dialect/NN/IR/Views.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 
 namespace pantile::nn {
@@ -35,9 +36,7 @@ static bool isCode(Value zero) {
     return number == std::round(number) && number >= INT8_MIN &&
            number <= UINT8_MAX;
   }
-  while (auto view = zero.getDefiningOp<ViewOpInterface>())
-    zero = view->getOperand(0);
-  auto widening = zero.getDefiningOp<CastOp>();
+  auto widening = getViewed(zero).getDefiningOp<CastOp>();
   return widening && getElementTypeOrSelf(widening.getInput()).isInteger(8);
 }
 
