@@ -74,9 +74,10 @@ func.func @dynamic(%x: !row) -> !row {
 // CHECK-LABEL: func @large_table(
 // CHECK-NOT:   1000x6x
 // CHECK:       nn.matmul {{.*}} : (tensor<6x6xf32>, tensor<1x6x8xf32>)
-// CHECK:       %[[SUMS:.+]] = nn.pad
+// CHECK:       %[[SUMS:.+]] = nn.reshape {{.*}} -> tensor<7x8xf32>
 // CHECK:       %[[FIRST:.+]] = nn.index min {{.*}} -> tensor<1000xi64>
-// CHECK:       nn.gather %[[SUMS]], %[[FIRST]]
+// CHECK:       %[[DTABLE:.+]] = nn.gather %[[SUMS]], %[[FIRST]]
+// CHECK-NEXT:  return %{{.+}}, %[[DTABLE]]
 func.func @large_table(%table: tensor<1000x8xf32>, %tokens: tensor<6xi64>) -> tensor<6x8xf32> {
   %y = nn.gather %table, %tokens {axis = 0} : (tensor<1000x8xf32>, tensor<6xi64>) -> tensor<6x8xf32>
   return %y : tensor<6x8xf32>

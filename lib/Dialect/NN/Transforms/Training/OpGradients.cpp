@@ -114,8 +114,11 @@ static Value getGradient(GraphBuilder &graph, GatherOp op, Value gradient) {
   // lookups, and each row looks its sum up, or else a row of zeros.
   Value sums = padWith(graph, sumByIndex(graph, indices, indices, gradient),
                        {0, 0, 0}, {0, 1, 0});
-  return graph.reshape(
-      graph.gather(sums, findFirstUses(graph, rows, indices), 1), shape);
+  // A view after the lookup would keep the update of a weight out of its
+  // kernel.
+  shape[axis] = lookups + 1;
+  sums = graph.reshape(sums, shape);
+  return graph.gather(sums, findFirstUses(graph, rows, indices), axis);
 }
 
 static Value getGradient(GraphBuilder &graph, SoftmaxOp op, Value gradient) {
