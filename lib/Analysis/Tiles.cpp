@@ -114,6 +114,11 @@ public:
 private:
   void addInputs(Node &node, const nn::LoopNest &nest);
   void addCuts(Node &node, const nn::LoopNest &nest);
+  /// Of the first `depth` cuts, those that fetch the stream's box again.
+  SmallVector<Cut> getFetchingCuts(const Node &node, const Stream &stream,
+                                   size_t depth, bool keepsOverlap) const;
+  /// With `keepsOverlap`, what two neighbouring boxes of the innermost loop
+  /// share is fetched once, as it is by a cache.
   Boxes measure(const Node &node, const Stream &stream, size_t depth,
                 bool keepsOverlap = false) const;
   double getResultTraffic(const Node &node, size_t depth, bool spills) const;
@@ -312,10 +317,10 @@ struct Walk {
 };
 } // namespace
 
-/// With `keepsOverlap`, what two neighbouring boxes of the innermost loop share
-/// is fetched once, as it is by a cache.
-Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
-                           bool keepsOverlap) const {
+SmallVector<Cut> TileCounter::getFetchingCuts(const Node &node,
+                                              const Stream &stream,
+                                              size_t depth,
+                                              bool keepsOverlap) const {
   LoopSet movesOp = 0, movesStream = 0;
   for (LoopSet set : node.movers)
     movesOp |= set;
@@ -324,9 +329,6 @@ Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
 
   // A loop of one trip moves nothing. An op runs outside the last task loops
   // that do not move it, and a box stays through the last that do not move it.
-  SmallVector<Span> task;
-  for (const Dimension &dimension : nodes.back().result.dimensions)
-    task.push_back({0, dimension.size});
   SmallVector<Cut> cuts;
   auto dropStill = [&](LoopSet moving) {
     while (!cuts.empty() && !(getBit(cuts.back()) & moving))
@@ -349,8 +351,17 @@ Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
       cuts.push_back(cut);
   }
   dropStill(movesStream);
+  return cuts;
+}
 
-  // Loops that share no dimension are summed apart, and the sums multiplied.
+/// The top bit stands for the dimensions that no loop moves.
+static LoopSet getClass(const Node &node, const Dimension &dimension) {
+  return dimension.terms.empty() ? LoopSet{1} << 63 : node.getMovers(dimension);
+}
+
+/// Parts the loops into sets that share no dimension of the stream.
+static SmallVector<LoopSet> findClasses(const Node &node, const Stream &stream,
+                                        ArrayRef<Cut> cuts) {
   SmallVector<LoopSet> classes;
   auto join = [&](LoopSet set) {
     llvm::erase_if(classes, [&](LoopSet other) {
@@ -359,25 +370,30 @@ Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
     });
     classes.push_back(set);
   };
-  // The top bit stands for the dimensions that no loop moves.
-  auto getClass = [&](const Dimension &dimension) {
-    return dimension.terms.empty() ? LoopSet{1} << 63
-                                   : node.getMovers(dimension);
-  };
   for (Cut cut : cuts)
     join(cut.isTask ? getBit(cut) : node.movers[cut.loop]);
   for (const Dimension &dimension : stream.dimensions)
-    join(getClass(dimension));
+    join(getClass(node, dimension));
+  return classes;
+}
+
+Boxes TileCounter::measure(const Node &node, const Stream &stream, size_t depth,
+                           bool keepsOverlap) const {
+  SmallVector<Cut> cuts = getFetchingCuts(node, stream, depth, keepsOverlap);
+  SmallVector<Span> task;
+  for (const Dimension &dimension : nodes.back().result.dimensions)
+    task.push_back({0, dimension.size});
 
   auto elementBytes = static_cast<double>(
       nn::getElementBytes(getElementTypeOrSelf(stream.value)));
   Boxes boxes{SmallVector<int64_t>(stream.dimensions.size()), 0, elementBytes};
-  for (LoopSet set : classes) {
+  // Each class is summed apart, and the sums are multiplied.
+  for (LoopSet set : findClasses(node, stream, cuts)) {
     Walk walk{
         node, {}, task, SmallVector<std::optional<Span>>(node.trips.size())};
     for (auto [dimension, largest] :
          llvm::zip(stream.dimensions, boxes.largest))
-      if (getClass(dimension) & set)
+      if (getClass(node, dimension) & set)
         walk.dimensions.emplace_back(&dimension, &largest);
     boxes.totalBytes *= walk.sum(llvm::filter_to_vector(
         cuts, [&](Cut cut) { return (getBit(cut) & set) != 0; }));
