@@ -24,9 +24,9 @@ static Form getNeededForm(StringRef pass) {
       .StartsWith("nn-", Form::Graph)
       .Cases({"kernel-apply-directives", "kernel-probe-winograd",
               "kernel-expand-winograd", "kernel-pair-products",
-              "kernel-shorten-lifetimes", "cpu-plan-algorithms",
-              "cpu-group-products", "cpu-plan-registers", "hls-legalize-graph",
-              "hls-stream-attention"},
+              "kernel-shorten-lifetimes", "cpu-narrow-weights",
+              "cpu-plan-algorithms", "cpu-group-products", "cpu-plan-registers",
+              "hls-legalize-graph", "hls-stream-attention"},
              Form::Graph)
       .Case("kernel-assign-layouts", Form::Decomposed)
       .Case("kernel-hoist-weights", Form::WeightsLaidOut)
