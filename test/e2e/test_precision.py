@@ -310,3 +310,20 @@ def test_each_input_needs_as_many_samples(tmp_path):
     assert (
         "b.npy' has 2 samples, but" in pantile(*command, "--calibrate", tmp_path / "b.npy").stderr
     )
+
+
+@pytest.mark.skipif("avx512_bf16" not in HOST_FLAGS, reason="this CPU lacks avx512_bf16")
+@pytest.mark.parametrize(
+    ("queries", "keys", "size", "causal"),
+    [(70, 401, 64, "false"), (259, 259, 33, "true"), (9, 1, 1, "false"), (5, 7, 8, "true")],
+)
+def test_attention_multiplies_in_bf16(queries, keys, size, causal, tmp_path):
+    first, later, rows = ("T <= 300", "T", "T") if queries == keys else (keys, keys, queries)
+    ports = f"k: f32[2, {first}, {size}], v: f32[2, {later}, 21], q: f32[2, {rows}, {size}]"
+    text = f"model m({ports}) {{ attention(q, k, v, causal={causal}) }}\n"
+    inputs = [normal(2, keys, size), normal(2, keys, 21, seed=1), normal(2, queries, size, seed=2)]
+    [exact] = run(text, inputs, tmp_path, mode="O0")
+    [rounded] = run(text, inputs, tmp_path, "--precision", "bf16")
+    assert 1e-4 < distance(rounded, exact) < 0.006
+    kept = text + 'schedule cpu { "attention": precision(f32) }'
+    assert_agree(run(kept, inputs, tmp_path, "--precision", "bf16"), [exact])

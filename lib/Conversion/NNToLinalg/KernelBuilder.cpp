@@ -173,6 +173,7 @@ Value KernelBuilder::lowerAttention(nn::AttentionOp op,
       blocks ? blocks.getSteps()[0] : keys.getMax());
   recordOrder(attention, op);
   kRegisters.copy(op, attention);
+  kRoundsPoints.copy(op, attention);
   return attention;
 }
 

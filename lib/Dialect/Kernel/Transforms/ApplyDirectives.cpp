@@ -320,7 +320,7 @@ LogicalResult Directive::applyPrecision() {
     return failure();
   bool applied = false;
   for (Operation *target : selected) {
-    if (!isa<nn::ConvOp, nn::MatmulOp>(target))
+    if (!isa<nn::ConvOp, nn::MatmulOp, nn::AttentionOp>(target))
       continue;
     target->setAttr(nn::kPrecisionAttr, op.getNames()[0]);
     applied = true;

@@ -13,8 +13,10 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Scalars.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace pantile::kernel {
 #define GEN_PASS_DEF_DECOMPOSEATTENTIONPASS
@@ -25,6 +27,7 @@ using namespace pantile;
 using namespace pantile::kernel;
 using nn::Function;
 
+static constexpr uint32_t kUpperHalf = 0xffff0000;
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
@@ -57,6 +60,12 @@ private:
   Totals addBlock(Value start, const Operand &queries, const Totals &totals);
   Operand getScores(Value start, const Operand &queries);
   Operand getBlock(unsigned input, Value start);
+  Operand slice(const Operand &operand, unsigned loop, OpFoldResult start,
+                OpFoldResult length);
+  Operand pack(const Operand &operand, const Step &step, unsigned loop);
+  /// Adds the products of `scalars` and `vectors` to `init`.
+  Operand multiply(const Step &step, const Operand &scalars,
+                   const Operand &vectors, Value init);
 
   /// Builds a `linalg.generic` that updates `init`, or else fills a new tensor.
   Operand build(const Step &step, ArrayRef<Operand> inputs, Value init,
@@ -75,8 +84,14 @@ private:
     return arith::ConstantOp::create(
         builder, loc, builder.getF32FloatAttr(static_cast<float>(value)));
   }
-  Value multiplyAdd(ValueRange x) {
-    return apply(Function::Add, {x[2], apply(Function::Mul, {x[0], x[1]})});
+  /// Narrow positions fit one vector.
+  Value narrow(Value index) {
+    return arith::IndexCastOp::create(builder, loc, builder.getI32Type(),
+                                      index);
+  }
+  Value word(uint32_t bits) {
+    return arith::ConstantOp::create(
+        builder, loc, builder.getI32IntegerAttr(static_cast<int32_t>(bits)));
   }
 
   AttentionOp op;
@@ -87,6 +102,8 @@ private:
   unsigned query, value, key, channel;
   SmallVector<OpFoldResult> sizes;
   bool hasManyQueries;
+  /// Whether the operands of products are pairs of bf16.
+  bool rounds;
 };
 } // namespace
 
@@ -100,6 +117,7 @@ Decomposer::Decomposer(AttentionOp op)
                  .take_back(2));
   hasManyQueries = getConstantIntValue(sizes[query]).value_or(INT64_MAX) >
                    registers.getLanes() / 4;
+  rounds = hasManyQueries && kRoundsPoints.get(op);
 }
 
 SmallVector<unsigned> Decomposer::withBatches(ArrayRef<unsigned> loops) const {
@@ -197,23 +215,93 @@ Operand Decomposer::build(const Step &step, ArrayRef<Operand> inputs,
   return {generic.getResult(0), resultMap};
 }
 
-/// The part of an input that belongs to the keys from `start` on.
-Operand Decomposer::getBlock(unsigned input, Value start) {
-  Value whole = op.getInputs()[input];
-  AffineMap map = op.getMap(input);
+Operand Decomposer::slice(const Operand &operand, unsigned loop,
+                          OpFoldResult start, OpFoldResult length) {
   std::optional<unsigned> dim =
-      map.getResultPosition(builder.getAffineDimExpr(key));
+      operand.map.getResultPosition(builder.getAffineDimExpr(loop));
   if (!dim)
-    return {whole, map};
+    return operand;
   SmallVector<OpFoldResult> lengths =
-      tensor::getMixedSizes(builder, loc, whole);
+      tensor::getMixedSizes(builder, loc, operand.tensor);
   SmallVector<OpFoldResult> starts(lengths.size(), builder.getIndexAttr(0));
-  std::tie(starts[*dim], lengths[*dim]) = std::pair(start, sizes[key]);
+  std::tie(starts[*dim], lengths[*dim]) = std::pair(start, length);
   return {
       tensor::ExtractSliceOp::create(
-          builder, loc, whole, starts, lengths,
+          builder, loc, operand.tensor, starts, lengths,
           SmallVector<OpFoldResult>(starts.size(), builder.getIndexAttr(1))),
-      map};
+      operand.map};
+}
+
+/// The part of an input that belongs to the keys from `start` on.
+Operand Decomposer::getBlock(unsigned input, Value start) {
+  return slice({op.getInputs()[input], op.getMap(input)}, key, start,
+               sizes[key]);
+}
+
+/// If products round, gives words that hold an element from each half of `loop`
+/// in bf16. Halves need no shuffle, and any pairs have the same sum. Of an odd
+/// number, the middle element is in both halves, and counts in the first.
+Operand Decomposer::pack(const Operand &operand, const Step &step,
+                         unsigned loop) {
+  if (!rounds)
+    return operand;
+  AffineExpr whole = builder.getAffineDimExpr(0);
+  auto derive = [&](AffineExpr expr) {
+    return affine::makeComposedFoldedAffineApply(builder, loc, expr,
+                                                 {sizes[loop]});
+  };
+  OpFoldResult half = derive(whole.ceilDiv(2)), odd = derive(whole % 2);
+  Operand halves[] = {slice(operand, loop, builder.getIndexAttr(0), half),
+                      slice(operand, loop, derive(whole.floorDiv(2)), half)};
+  llvm::SaveAndRestore halved(sizes[loop], half);
+  Value repeats = getValueOrCreateConstantIndexOp(builder, loc, odd);
+  return build(
+      step, halves, create(step.result, builder.getI32Type()).tensor,
+      [&](ValueRange x) -> Value {
+        auto round = [&](Value number) {
+          return arith::AddIOp::create(
+              builder, loc,
+              arith::BitcastOp::create(builder, loc, builder.getI32Type(),
+                                       number),
+              word(0x8000));
+        };
+        Value position = linalg::IndexOp::create(
+            builder, loc, query + (loop == step.result.back() ? 1 : 0));
+        Value isNew =
+            arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sge,
+                                  narrow(position), narrow(repeats));
+        Value lower =
+            arith::ShRUIOp::create(builder, loc, round(x[0]), word(16));
+        Value mask = isZeroInteger(odd)
+                         ? word(kUpperHalf)
+                         : arith::SelectOp::create(builder, loc, isNew,
+                                                   word(kUpperHalf), word(0));
+        return arith::OrIOp::create(
+            builder, loc, lower,
+            arith::AndIOp::create(builder, loc, round(x[1]), mask));
+      });
+}
+
+Operand Decomposer::multiply(const Step &step, const Operand &scalars,
+                             const Operand &vectors, Value init) {
+  auto add = [&](Value sum, Value lhs, Value rhs) {
+    return apply(Function::Add, {sum, apply(Function::Mul, {lhs, rhs})});
+  };
+  if (!rounds)
+    return build(step, {scalars, vectors}, init,
+                 [&](ValueRange x) { return add(x[2], x[0], x[1]); });
+  Operand sums = build(step, {scalars, vectors}, init, [&](ValueRange x) {
+    SmallVector<Value> terms;
+    for (Value pair : x.take_front(2))
+      for (Value bits :
+           {Value(arith::ShLIOp::create(builder, loc, pair, word(16))),
+            Value(arith::AndIOp::create(builder, loc, pair, word(kUpperHalf)))})
+        terms.push_back(
+            arith::BitcastOp::create(builder, loc, builder.getF32Type(), bits));
+    return add(add(x[2], terms[0], terms[2]), terms[1], terms[3]);
+  });
+  kDot.set(sums.tensor.getDefiningOp(), builder.getI64IntegerAttr(query));
+  return sums;
 }
 
 Operand Decomposer::getScores(Value start, const Operand &queries) {
@@ -229,11 +317,12 @@ Operand Decomposer::getScores(Value start, const Operand &queries) {
                 [](ValueRange x) { return x[0]; });
     inputs.push_back(mask);
   }
-  inputs.insert(inputs.begin(),
-                build({{query, key}, channel, hasManyQueries ? query : channel},
-                      {getBlock(1, start), queries},
-                      create({query, key}, builder.getF32Type(), 0).tensor,
-                      [&](ValueRange x) { return multiplyAdd(x); }));
+  Operand keys =
+      pack(getBlock(1, start), {{key, channel}, {}, channel}, channel);
+  inputs.insert(
+      inputs.begin(),
+      multiply({{query, key}, channel, hasManyQueries ? query : channel}, keys,
+               queries, create({query, key}, builder.getF32Type(), 0).tensor));
   // One query sees every key that the loop reaches.
   bool hidesKeys = op.getCausal() && !isOneInteger(sizes[query]);
   if (inputs.size() == 1 && !hidesKeys)
@@ -253,11 +342,6 @@ Operand Decomposer::getScores(Value start, const Operand &queries) {
                            score, number(op.getFill().convertToDouble())});
     if (!hidesKeys)
       return score;
-    // Narrow positions fit one vector.
-    auto narrow = [&](Value index) {
-      return arith::IndexCastOp::create(builder, loc, builder.getI32Type(),
-                                        index);
-    };
     Value own = narrow(linalg::IndexOp::create(builder, loc, query));
     Value seen = narrow(arith::AddIOp::create(
         builder, loc, linalg::IndexOp::create(builder, loc, query + 1), lag));
@@ -312,9 +396,10 @@ Decomposer::Totals Decomposer::addBlock(Value start, const Operand &queries,
   next.weighted =
       build({{query, value}, {}, alongValues}, {totals.weighted, factor},
             totals.weighted.tensor, binary(Function::Mul));
-  next.weighted =
-      build({{query, value}, key, alongValues}, {getBlock(2, start), weights},
-            next.weighted.tensor, [&](ValueRange x) { return multiplyAdd(x); });
+  Operand values = pack(getBlock(2, start), {{key, value}, {}, value}, key);
+  next.weighted = multiply({{query, value}, key, alongValues}, values,
+                           pack(weights, {{query, key}, {}, query}, key),
+                           next.weighted.tensor);
   return next;
 }
 
@@ -327,6 +412,7 @@ Value Decomposer::decompose() {
         return apply(Function::Mul,
                      {x[0], number(op.getScale().convertToDouble())});
       });
+  queries = pack(queries, {{query, channel}, {}, query}, channel);
   Totals totals{create(query, f32, -kInfinity), create(query, f32, 0),
                 create({query, value}, f32, 0)};
 

@@ -266,6 +266,9 @@ struct PlanAlgorithmsPass final
       if (op.hasAttr(nn::kSumTypeAttr))
         reconsiderBf16(&op, *machine, weightBytes,
                        llvm::is_contained(inaccurate, nn::getPath(&op)));
+    for (auto attention : getOperation().getOps<nn::AttentionOp>())
+      if (attention->hasAttr(nn::kMayRoundAttr) && machine->hasBf16Dot())
+        kRoundsPoints.set(attention, UnitAttr::get(&getContext()));
     for (Operation &op : getOperation().front())
       if (shouldPair(&op, *machine) && constness.isConstant(op.getOperand(1)) &&
           !constness.isConstant(op.getOperand(0)))

@@ -16,16 +16,24 @@ using namespace mlir;
 using namespace pantile;
 using namespace pantile::cpu;
 
-bool cpu::canEmitDot(VectorBuilder &builder, const Nest &nest) {
+static bool hasWords(const Nest &nest) {
+  return getElementTypeOrSelf(nest.body.block->getArgument(0)).isInteger(32);
+}
+
+int64_t cpu::findDotDepth(VectorBuilder &builder, const Nest &nest) {
   constexpr int64_t kFewestLanes = 4;
   if (!nest.isDot || nest.registers.getLanes() < kFewestLanes)
-    return false;
+    return 0;
+  if (hasWords(nest))
+    return 1;
   const std::optional<Access> &input = nest.body.inputs[0],
                               &weight = nest.body.inputs[1];
   int64_t terms = std::ssize(nest.sizes) - 1;
   return input && weight && weight->view.isBlocked() &&
-         builder.getStride(*input, terms) == 1 &&
-         builder.getStride(*weight, terms) == 1;
+                 builder.getStride(*input, terms) == 1 &&
+                 builder.getStride(*weight, terms) == 1
+             ? nest.sizes.back().constant
+             : 0;
 }
 
 static bool isForArm(OpBuilder &builder) {
@@ -44,11 +52,23 @@ Value cpu::emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
         {llvm::to_vector<16>(llvm::seq(count))}, {lanes.loop, count, count});
   };
   int64_t depth = nest.sizes.back().constant, bits = 32 * lanes.width;
-  Value weights = load(*nest.body.inputs[1], depth * lanes.width);
-  Value word = builder.make<vector::ExtractOp>(
-      builder.make<vector::BitCastOp>(VectorType::get(1, builder.getI32Type()),
-                                      load(*nest.body.inputs[0], depth)),
-      0);
+  Value weights, word;
+  if (hasWords(nest)) {
+    auto loadWords = [&](const Access &access) {
+      return builder.load(access, bodies.locate(access, point), lanes);
+    };
+    weights = builder.make<vector::BitCastOp>(
+        VectorType::get(2 * lanes.width, builder.getBF16Type()),
+        builder.broadcast(loadWords(*nest.body.inputs[1]), lanes));
+    word = loadWords(*nest.body.inputs[0]);
+  } else {
+    weights = load(*nest.body.inputs[1], depth * lanes.width);
+    word = builder.make<vector::ExtractOp>(
+        builder.make<vector::BitCastOp>(
+            VectorType::get(1, builder.getI32Type()),
+            load(*nest.body.inputs[0], depth)),
+        0);
+  }
   Value inputs = builder.make<vector::BitCastOp>(
       cast<VectorType>(weights.getType()), builder.broadcast(word, lanes));
 

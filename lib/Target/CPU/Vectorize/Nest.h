@@ -42,7 +42,7 @@ struct Nest {
   mlir::Value start;
   Body epilogue;
   Access result;
-  /// Whether the last loop is meant for a dot instruction.
+  /// Whether the body is meant for a dot instruction.
   bool isDot = false;
 };
 
@@ -98,9 +98,10 @@ void forEachVectorRun(
 void emitRegisterTiles(VectorBuilder &builder, Surroundings &surroundings,
                        const Nest &nest);
 
-/// Whether the operands of `nest` lie as a dot instruction needs them.
-bool canEmitDot(VectorBuilder &builder, const Nest &nest);
-/// Adds all terms of the last loop to `sum`.
+/// The elements of each operand that a dot instruction takes in a lane. 0 if
+/// they do not lie as it needs them.
+int64_t findDotDepth(VectorBuilder &builder, const Nest &nest);
+/// Adds one instruction's terms to `sum`.
 mlir::Value emitDot(VectorBuilder &builder, const BodyEmitter &bodies,
                     const Nest &nest, mlir::Value sum, const Point &point,
                     const Lanes &lanes);

@@ -103,9 +103,8 @@ private:
   int64_t vector, width, vectors, height;
   SmallVector<int64_t> parallel, reductions, rows;
   bool reducesLanes, transposes = false;
-  /// The terms that one instruction adds in each lane.
-  int64_t depth = 1;
-
+  /// 0 without a dot instruction.
+  int64_t dotDepth;
   std::optional<Prefetcher> prefetcher;
 };
 } // namespace
@@ -115,16 +114,14 @@ Generator::Generator(VectorBuilder &builder, Surroundings &surroundings,
     : builder(builder), bodies(builder, surroundings), nest(nest),
       vector(nest.registers.getVector()), width(nest.registers.getLanes()),
       vectors(nest.registers.getVectors()), height(nest.registers.getHeight()),
-      reducesLanes(vector >= nest.rank) {
+      reducesLanes(vector >= nest.rank), dotDepth(findDotDepth(builder, nest)) {
   for (int64_t loop : nest.registers.getOrder().asArrayRef())
     (loop < nest.rank ? parallel : reductions).push_back(loop);
-  if (canEmitDot(builder, nest)) {
-    depth = nest.sizes.back().constant;
+  if (dotDepth > 1)
     llvm::erase(reductions, std::ssize(nest.sizes) - 1);
-  }
   for (const std::optional<Access> &input : nest.body.inputs)
     if (input && input->view.isBlocked() && nest.registers.getPrefetch())
-      prefetcher.emplace(builder, nest, *input, depth);
+      prefetcher.emplace(builder, nest, *input, std::max<int64_t>(dotDepth, 1));
   chooseRows();
 
   if (reductions.empty() && height == width && width > 1 && rows.size() == 1 &&
@@ -453,7 +450,7 @@ static void findTerms(Value sum, Values &terms) {
 Values Generator::emitStep(const Tile &tile, ValueRange sums) {
   if (prefetcher)
     prefetcher->emitStep();
-  auto addition = reductions.empty() || depth > 1
+  auto addition = reductions.empty() || dotDepth > 0
                       ? nullptr
                       : nest.body.block->getTerminator()
                             ->getOperand(0)
@@ -465,10 +462,10 @@ Values Generator::emitStep(const Tile &tile, ValueRange sums) {
     tile.forEach(builder, sums.size() / tile.rows.size(),
                  [&](size_t slot, const Point &point, const Lanes &lanes) {
                    Value before = updated[slot],
-                         value = depth > 1 ? emitDot(builder, bodies, nest,
-                                                     before, point, lanes)
-                                           : bodies.emit(nest.body, before,
-                                                         point, lanes, term);
+                         value = dotDepth > 0 ? emitDot(builder, bodies, nest,
+                                                        before, point, lanes)
+                                              : bodies.emit(nest.body, before,
+                                                            point, lanes, term);
                    if (addition)
                      value = bodies.widen(addition, {before, value}, lanes);
                    if (before && isa<VectorType>(before.getType()))

@@ -34,6 +34,19 @@ func.func private @many_causal_queries(%q: tensor<32x8xf32>, %k: !k, %v: !v) -> 
   return %0 : tensor<32x4xf32>
 }
 
+// Each operand of both products is packed, with half the channels or keys.
+// CHECK-LABEL: func private @rounded(
+// CHECK: ins({{.*}} : tensor<{{.+}}x4xi32>, tensor<32x4xi32>) {{.*}}kernel.dot
+// CHECK: ins({{.*}} : tensor<{{.+}}x4xi32>, tensor<32x{{.+}}xi32>) {{.*}}kernel.dot
+func.func private @rounded(%q: tensor<32x8xf32>, %k: !k, %v: !v) -> tensor<32x4xf32> {
+  %diagonal = arith.constant 168 : index
+  %empty = tensor.empty() : tensor<32x4xf32>
+  %0 = kernel.attention ins(%q, %k, %v : tensor<32x8xf32>, !k, !v) diagonal %diagonal
+      outs(%empty : tensor<32x4xf32>) {maps = #maps, key_block = 48, scale = 0.5 : f32,
+      fill = 0.0 : f32, kernel.registers = #tile, kernel.rounds_points}
+  return %0 : tensor<32x4xf32>
+}
+
 // One query needs no comparison of positions. Vectors run along the channels
 // and then the values, and an empty row is left to give NaN.
 // CHECK-LABEL: func private @one_causal_query(

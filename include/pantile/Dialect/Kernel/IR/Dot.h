@@ -14,11 +14,12 @@ namespace pantile::kernel {
 
 /// On a sum of products of an activation and a weight, in that order: its last
 /// loop is to be one instruction, with lanes along the loop given here. Both
-/// operands want the last loop innermost in memory.
+/// operands want the last loop innermost in memory. Operands of i32
+/// have no such loop: each element holds two terms in bf16.
 inline constexpr Annotation<mlir::IntegerAttr> kDot{"kernel.dot"};
 
 /// On a convolution in f32 with a Winograd form: the transformed tiles and
-/// filter are rounded to bf16.
+/// filter are rounded to bf16. On attention, the operands of its products are.
 inline constexpr Annotation<mlir::UnitAttr> kRoundsPoints{
     "kernel.rounds_points"};
 

@@ -12,7 +12,7 @@
 
 namespace pantile::nn {
 
-/// On `nn.conv` or `nn.matmul`: the name of the precision that a schedule asks
+/// On a product or attention: the name of the precision that a schedule asks
 /// for.
 inline constexpr llvm::StringLiteral kPrecisionAttr = "nn.precision";
 /// On an op or an argument: the least and the largest value to represent, as an
@@ -28,6 +28,8 @@ inline constexpr llvm::StringLiteral kPadValueAttr = "nn.pad_value";
 /// On `nn.index`: the border around each dimension of the first operand, as the
 /// amounts before and then those after.
 inline constexpr llvm::StringLiteral kPaddingAttr = "nn.padding";
+/// On `nn.attention`: the operands of its products may be rounded to bf16.
+inline constexpr llvm::StringLiteral kMayRoundAttr = "nn.may_round";
 /// On `nn.param`: a narrower type that holds each of its weights exactly.
 inline constexpr llvm::StringLiteral kExactTypeAttr = "nn.exact_type";
 /// On `nn.map mul`: the product is rounded, and never joins an addition. So

@@ -18,15 +18,18 @@ using namespace mlir;
 using namespace pantile;
 using namespace pantile::nn;
 
+static Precision getPrecision(Operation *op, Precision standard) {
+  auto asked = op->getAttrOfType<StringAttr>(kPrecisionAttr);
+  return parsePrecision(asked ? asked.getValue() : "").value_or(standard);
+}
+
 Products nn::findNarrowProducts(func::FuncOp model, Precision standard) {
   Products products;
   Constness constness;
   for (Operation &op : model.front()) {
     if (!isa<ConvOp, MatmulOp>(op) || op.hasAttr(kSumTypeAttr))
       continue;
-    auto asked = op.getAttrOfType<StringAttr>(kPrecisionAttr);
-    Precision precision =
-        parsePrecision(asked ? asked.getValue() : "").value_or(standard);
+    Precision precision = getPrecision(&op, standard);
     Value weight = op.getOperand(1);
     if (precision != Precision::F32 && getElementTypeOrSelf(weight).isF32() &&
         (isa<ConvOp>(op) || getShape(weight).size() == 2) &&
@@ -97,6 +100,9 @@ struct QuantizePass final : nn::impl::QuantizePassBase<QuantizePass> {
     for (unsigned argument : llvm::seq(model.getNumArguments()))
       model.removeArgAttr(argument, kRangeAttr);
     for (Operation &op : model.front()) {
+      if (isa<AttentionOp>(op) &&
+          getPrecision(&op, *standard) == Precision::BF16)
+        op.setAttr(kMayRoundAttr, builder.getUnitAttr());
       op.removeAttr(kRangeAttr);
       op.removeAttr(kPrecisionAttr);
       if (auto map = dyn_cast<MapOp>(op);
