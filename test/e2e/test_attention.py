@@ -289,3 +289,12 @@ def test_memory_is_linear_in_length(spelling, bound, tmp_path):
     assert long <= 16 * short
     # Room for a copy of q, k, v and the result, which is less than one head's scores.
     assert long <= 4 * (12 * 16384 * 64 * 4)
+
+
+def test_attention_can_be_kept_from_fusing(tmp_path):
+    text = "model m(x: f32[2, 40, 16]) { attention(x, x, x) |> relu }\n"
+    kernels = [
+        len(read_manifest(compile_text(text + schedule, "native", tmp_path))["steps"])
+        for schedule in ("", 'schedule cpu { "attention": fuse(none) }')
+    ]
+    assert kernels == [1, 2]

@@ -110,6 +110,27 @@ static void recordOrder(Operation *op, Value original) {
                      getLayout(original).getOrder(nn::getShape(original))));
 }
 
+/// Gives `generic` all that was decided for `op`.
+static void copyPlan(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
+                     linalg::GenericOp generic) {
+  recordOrder(generic, op->getResult(0));
+  kRegisters.copy(op, generic);
+  kTiles.copy(op, generic);
+  kDot.copy(op, generic);
+  kInterval.copy(op, generic);
+  kSoftmax.copy(op, generic);
+  if (!kRegisters.get(op))
+    kRequest.copy(op, generic);
+  kLoopNames.set(generic, Builder(op).getStrArrayAttr(llvm::map_to_vector(
+                              nest.loops, [](const nn::Loop &loop) {
+                                return StringRef(loop.name);
+                              })));
+  if (auto input = dyn_cast<WinogradInputOp>(*op))
+    kToWinograd.set(generic, input.getForm());
+  if (auto output = dyn_cast<WinogradOutputOp>(*op))
+    kFromWinograd.set(generic, output.getForm());
+}
+
 Value KernelBuilder::getTensor(Value value) {
   if (Value known = tensors.lookup(value))
     return known;
@@ -253,22 +274,7 @@ Value KernelBuilder::lower(nn::LoopNestOpInterface op, const nn::LoopNest &nest,
   auto generic =
       linalg::GenericOp::create(builder, loc, destination.getType(), inputs,
                                 destination, maps, iterators, buildBody);
-  recordOrder(generic, result);
-  kRegisters.copy(op, generic);
-  kTiles.copy(op, generic);
-  kDot.copy(op, generic);
-  kInterval.copy(op, generic);
-  kSoftmax.copy(op, generic);
-  if (!kRegisters.get(op))
-    kRequest.copy(op, generic);
-  kLoopNames.set(generic, builder.getStrArrayAttr(llvm::map_to_vector(
-                              nest.loops, [](const nn::Loop &loop) {
-                                return StringRef(loop.name);
-                              })));
-  if (auto input = dyn_cast<WinogradInputOp>(*op))
-    kToWinograd.set(generic, input.getForm());
-  if (auto output = dyn_cast<WinogradOutputOp>(*op))
-    kFromWinograd.set(generic, output.getForm());
+  copyPlan(op, nest, generic);
   return generic.getResult(0);
 }
 

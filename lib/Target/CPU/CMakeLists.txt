@@ -17,6 +17,7 @@ add_pantile_library(PantileCPU
   Plan/PlanAlgorithms.cpp
   Plan/PlanKernels.cpp
   Plan/PlanRegisters.cpp
+  Plan/Planning.cpp
   Plan/ReadFewerWeights.cpp
   Vectorize/BodyEmitter.cpp
   Vectorize/DotProducts.cpp

@@ -7,6 +7,7 @@
 
 #include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Hardware.h"
+#include "pantile/Dialect/Kernel/IR/Request.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
@@ -25,24 +26,6 @@ using namespace pantile;
 using namespace pantile::kernel;
 
 namespace {
-/// The fields of a `RequestAttr`, while they change.
-struct Request {
-  explicit Request(Operation *op) : op(op) {
-    if (RequestAttr old = kRequest.get(op))
-      std::tie(tile, order, unroll, vector, winograd, fuse) =
-          std::tuple(old.getTile(), old.getOrder(), old.getUnroll(),
-                     old.getVector(), old.getWinograd(), old.getFuse());
-  }
-  void record(Location source) const {
-    kRequest.set(op, RequestAttr::get(op->getContext(), tile, order, unroll,
-                                      vector, winograd, fuse, source));
-  }
-
-  Operation *op;
-  DenseI64ArrayAttr tile, order, unroll;
-  int64_t vector = -1, winograd = -1, fuse = -1;
-};
-
 class Directive {
 public:
   Directive(nn::DirectiveOp op, ArrayRef<nn::LoopNestOpInterface> selected)

@@ -9,6 +9,7 @@
 #include "pantile/Dialect/Kernel/IR/Accesses.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
+#include "pantile/Dialect/Kernel/IR/Request.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Signature.h"
@@ -98,10 +99,11 @@ void LayoutAssigner::convert(OpOperand &operand, LayoutAttr layout) {
                          : operand.getOwner()->getLoc());
   // What the user asks to fuse across this edge has to pass through the copy.
   if (RequestAttr request = kRequest.get(operand.getOwner());
-      request && request.getFuse() == 1)
-    kRequest.set(converted.getDefiningOp(),
-                 RequestAttr::get(request.getContext(), {}, {}, {}, -1, -1, 1,
-                                  request.getSource()));
+      request && request.getFuse() == 1) {
+    Request passed(converted.getDefiningOp());
+    passed.fuse = 1;
+    passed.record(request.getSource());
+  }
   operand.set(converted);
 }
 
@@ -318,6 +320,7 @@ void LayoutAssigner::visitView(nn::ViewOpInterface op) {
     input.set(makeContiguous(input.get(), llvm::to_vector(llvm::seq(rank))));
     strides = op.getViewStrides(getLayout(input.get()).getStrides());
   }
+  assert(strides && "a row-major tensor has every view");
   kLayout.set(op, LayoutAttr::get(op.getContext(), *strides));
 }
 

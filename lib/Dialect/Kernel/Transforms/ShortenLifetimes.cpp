@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "pantile/Dialect/Kernel/IR/Request.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 
 namespace pantile::kernel {
@@ -111,9 +112,11 @@ static void closeRunningSums(Block &body) {
       continue;
     Operation *next = *op.user_begin();
     if (isSum(next) && productsBefore[next] > productsBefore[&op] &&
-        haveOneShape(op.getOperand(0), op.getOperand(1)))
-      kRequest.set(&op, RequestAttr::get(op.getContext(), {}, {}, {}, -1, -1,
-                                         /*fuse=*/0, op.getLoc()));
+        haveOneShape(op.getOperand(0), op.getOperand(1))) {
+      Request request(&op);
+      request.fuse = 0;
+      request.record();
+    }
   }
 }
 

@@ -3,6 +3,7 @@ add_pantile_library(PantileNNTransforms
   FindAttention.cpp
   FoldScales.cpp
   HoistSlices.cpp
+  Masks.cpp
   Quantize/Activations.cpp
   Quantize/Codes.cpp
   Quantize/FindQuantized.cpp

@@ -8,6 +8,7 @@
 #include "Planning.h"
 #include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/IR/Dot.h"
+#include "pantile/Dialect/Kernel/IR/Request.h"
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Target/CPU/Passes.h"
 
@@ -372,16 +373,12 @@ static RegisterTile planAttention(nn::AttentionOp op, const Machine &machine) {
        llvm::zip(sizes, ArrayRef(nest.loops).take_front(nest.rank)))
     size = size < loop.size.getMax() ? size : 0;
 
-  RequestAttr request = kRequest.get(op);
-  if (request && request.getTile())
-    for (auto [size, asked] : llvm::zip(sizes, request.getTile().asArrayRef()))
+  Request request(op);
+  if (request.tile)
+    for (auto [size, asked] : llvm::zip(sizes, request.tile.asArrayRef()))
       size = asked > 0 ? asked : size;
-  kRequest.set(
-      op, RequestAttr::get(
-              op.getContext(), DenseI64ArrayAttr::get(op.getContext(), sizes),
-              request ? request.getOrder() : nullptr,
-              request ? request.getUnroll() : nullptr, -1, -1, -1,
-              request ? request.getSource() : LocationAttr(op.getLoc())));
+  request.tile = DenseI64ArrayAttr::get(op.getContext(), sizes);
+  request.record();
   return tile;
 }
 
