@@ -461,7 +461,7 @@ LogicalResult pantile::compileForCpu(Session &session, StringRef directory) {
                  failed(session.report(output->write(
                      Manifest::kFileName,
                      getManifest(session.signature, *variants).toJson()))) ||
-                 failed(session.report(output->commit())));
+                 failed(session.report(output->commit(Manifest::kFileName))));
 }
 
 FailureOr<std::unique_ptr<Model>> pantile::loadForCpu(Session &session,

@@ -172,7 +172,7 @@ LogicalResult pantile::compileForHls(Session &session, StringRef directory) {
                                    : output.takeError())) ||
       failed(session.report(
           output->write(Manifest::kFileName, getManifest(session).toJson()))) ||
-      failed(session.report(output->commit())));
+      failed(session.report(output->commit(Manifest::kFileName))));
 }
 
 FailureOr<std::unique_ptr<Model>> pantile::loadForHls(Session &session) {

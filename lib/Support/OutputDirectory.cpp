@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fcntl.h>
+#include <fstream>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -136,6 +137,17 @@ Error OutputDirectory::write(StringRef fileName,
   return Error::success();
 }
 
+bool OutputDirectory::beginsLikeNamesake(const Path &name) const {
+  auto readStart = [](const Path &path) {
+    std::array<char, 12> start{};
+    std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+    return start;
+  };
+  std::error_code ignored;
+  return fs::is_regular_file(directory / name, ignored) &&
+         readStart(directory / name) == readStart(staging / "new" / name);
+}
+
 /// Moves one staged file into place, or leaves its destination as it was.
 std::error_code OutputDirectory::replace(const Path &name) {
   Path target = directory / name;
@@ -169,9 +181,16 @@ void OutputDirectory::restore(const Path &name) {
     fs::remove(directory / name, error);
 }
 
-Error OutputDirectory::commit() {
+Error OutputDirectory::commit(StringRef marker) {
   if (!failure.empty())
     return createStringError(failure);
+  std::error_code ignored;
+  if (!marker.empty() && !beginsLikeNamesake(marker.str()))
+    for (const Path &name : names)
+      if (fs::is_regular_file(directory / name, ignored) &&
+          !beginsLikeNamesake(name))
+        return fail(name, "it would replace a file that pantile did not write; "
+                          "move that, or choose another directory");
 
   // An interrupt waits until the directory is whole again.
   sigset_t all;

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shlex
 import subprocess
 import time
 from pathlib import Path
@@ -9,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import simulation
 from bench.library import Model, read_manifest
 from bench.paths import PANTILE
 from guarded import in_child
-from harness import compile_text, output_of, snapshot
+from harness import compile_text, output_of, pantile, snapshot
 
 # It is large enough to be shared among threads, and has a state.
 MODEL = """
@@ -45,6 +47,34 @@ def test_more_threads_than_cores(library):
         return run_once(library, threads=64)
 
     assert in_child(run) == in_child(run_once, library)
+
+
+def run_with_tmpfs(folder, size, script, *arguments):
+    """Runs a shell script for which, alone, `folder` is an empty file system of that size."""
+    isolated = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = f"mount -t tmpfs -o size={size} none {shlex.quote(str(folder))}\n"
+    if subprocess.run([*isolated, mount], capture_output=True).returncode != 0:
+        pytest.skip("this process may not mount a file system")
+    return output_of(*isolated, mount + script, "sh", *arguments)
+
+
+COUNT_THREADS = """
+#include "m.h"
+#include <stdlib.h>
+int main(void) {
+  m_model *model;
+  return m_create(NULL, &model) || system("ls /proc/$PPID/task | wc -l");
+}
+"""
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="this machine has one core")
+@pytest.mark.parametrize(("quota", "threads"), [(50_000, 1), (150_000, 2)])
+def test_threads_stay_within_a_containers_quota(quota, threads, library, tmp_path):
+    (tmp_path / "main.c").write_text(COUNT_THREADS)
+    output_of("cc", "-I", library, tmp_path / "main.c", library / "libm.a", "-o", tmp_path / "main")
+    script = f'echo {quota} 100000 > /sys/fs/cgroup/cpu.max; "$1"'
+    assert int(run_with_tmpfs("/sys/fs/cgroup", "4k", script, tmp_path / "main")) == threads
 
 
 def test_an_instance_works_on_both_sides_of_a_fork(library):
@@ -185,6 +215,24 @@ def test_a_full_disk_leaves_the_earlier_output(tmp_path):
     assert result.returncode == 1, result.stderr
     assert "too large" in result.stderr.lower()
     assert snapshot(out) == before
+
+
+@pytest.mark.parametrize("name", ["Makefile", "manifest.json", "m.h"])
+def test_a_users_namesake_is_not_replaced(name, tmp_path):
+    (tmp_path / "m.pnt").write_text("model m(x: f32[4]) { -x }")
+    (tmp_path / name).write_text('{\n  "name": "mine"\n}\n')
+    before = snapshot(tmp_path)
+    result = pantile("compile", tmp_path / "m.pnt", *simulation.target("kv260"), "-o", tmp_path)
+    assert result.returncode == 1
+    assert f"{name}': it would replace a file that pantile did not write" in result.stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_an_output_that_lost_its_manifest_is_replaced(tmp_path):
+    out = compile_text("model m(x: f32[4]) { x }", "native", tmp_path)
+    (out / "manifest.json").unlink()
+    compile_text("model m(x: f32[5]) { x }", "native", tmp_path)
+    assert read_manifest(out)["inputs"][0]["shape"] == [5]
 
 
 def test_a_kill_leaves_the_earlier_output(tmp_path):

@@ -47,7 +47,11 @@ public:
   /// Renames each staged file into place; on an error, puts the old ones back.
   /// Only SIGKILL or a crash between two renames can mix old files with new.
   /// Call this at most once.
-  llvm::Error commit();
+  ///
+  /// A `marker` is a staged file whose first bytes tell that pantile wrote it.
+  /// Unless its namesake begins likewise, the directory may be the user's own,
+  /// and so it is an error to replace a file that begins otherwise than ours.
+  llvm::Error commit(llvm::StringRef marker = {});
 
 private:
   using Path = std::filesystem::path;
@@ -56,6 +60,7 @@ private:
 
   std::error_code makeDirectories(const Path &path);
   void lockAndRemoveAbandonedStaging();
+  bool beginsLikeNamesake(const Path &name) const;
   std::error_code replace(const Path &name);
   void restore(const Path &name);
   llvm::Error fail(const Path &name, const llvm::Twine &cause);

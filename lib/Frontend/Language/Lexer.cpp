@@ -59,11 +59,13 @@ private:
   /// Returns whether a token follows.
   bool skipSpace() {
     while (true) {
-      rest = rest.ltrim(" \t\r\f");
+      rest = rest.ltrim(" \t\f");
       if (rest.starts_with("#"))
-        rest = rest.substr(rest.find('\n'));
-      if (!rest.consume_front("\n"))
-        return !rest.empty();
+        rest = rest.substr(rest.find_first_of("\r\n"));
+      StringRef next = rest.ltrim('\r');
+      if (!next.consume_front("\n"))
+        return !next.empty();
+      rest = next;
       ++line;
       lineStart = rest.data();
     }
@@ -104,6 +106,10 @@ private:
         return take(spelling.kind, spelling.text.size());
     if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF"))
       return takeInvalid(rest.size(), "the file is UTF-16; save it as UTF-8");
+    if (first == '\r')
+      return takeInvalid(
+          rest.size(),
+          "the line ends in CR alone; save the file with LF or CRLF");
     if (first == '\'')
       return takeInvalid(1, "strings are written in double quotes");
     if (!isASCII(first))

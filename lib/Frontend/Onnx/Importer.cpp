@@ -322,6 +322,17 @@ Results Importer::callOperator(Node &node) {
   for (auto [name, input] : llvm::zip(node.source.inputs(), node.inputs))
     if (input.sequence && !definition.takesSequences)
       return error() << "'" << name << "' must be a tensor, found a sequence";
+  // So that an operator can cast an input without asking whether that worked.
+  constexpr int64_t kMostElements = limits::kTensorBytes / sizeof(double);
+  for (auto [name, input] : llvm::zip(node.source.inputs(), node.inputs)) {
+    int64_t elements = 1;
+    for (nn::Size size :
+         input.tensor ? nn::getShape(input.tensor) : nn::Shape())
+      elements *= std::max<int64_t>(size.getMax(), 1);
+    if (elements > kMostElements)
+      return error() << "'" << name << "' has more than the limit of "
+                     << kMostElements << " elements";
+  }
   return definition.import ? definition.import(node) : node.callOwnFunction();
 }
 

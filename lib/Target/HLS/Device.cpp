@@ -61,7 +61,7 @@ static Expected<Device> readDevice(StringRef path) {
   Device device{
       part.str(), part.str(), {}, parsed->getNumber("gb_per_s").value_or(0)};
   if (device.gigabytesPerSecond < 1e-3)
-    return lacks("a positive \"gb_per_s\"");
+    return lacks("a positive number for \"gb_per_s\"");
   for (Resources::Kind kind : Resources::getKinds()) {
     int64_t amount = device.resources.*kind.amount =
                          parsed->getInteger(kind.name).value_or(-1);
