@@ -30,6 +30,11 @@ function(pantile_add_model target)
       "give a NAME of letters, digits and single underscores")
   endif()
 
+  if(CMAKE_CROSSCOMPILING AND NOT ARG_OPTIONS MATCHES "(^|;)--cpu[;=]")
+    message(FATAL_ERROR "'${target}' would be compiled for this machine; "
+      "name the target's CPU, as in OPTIONS --cpu cortex-a76")
+  endif()
+
   cmake_path(ABSOLUTE_PATH ARG_MODEL)
   set(sources ${ARG_MODEL})
   if(DEFINED ARG_WEIGHTS)

@@ -87,6 +87,14 @@ FailureOr<unsigned> Session::addSource(StringRef path) {
   auto file = mapFile(path);
   if (!file)
     return report(file.takeError());
+  if (StringRef text = (*file)->getBuffer();
+      text.starts_with("PK\3\4") || text.starts_with("\x80"))
+    return report(llvm::createFileError(
+        path,
+        llvm::createStringError(
+            "this is a pickle or zip archive such as torch.save writes, not a "
+            "model's source; export the module in Python with:\n"
+            "  torch.onnx.export(module.eval(), (example,), \"model.onnx\")")));
   return sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy((*file)->getBuffer(), path),
       SMLoc());

@@ -202,7 +202,17 @@ def test_thread_sanitizer_finds_no_race(tmp_path):
     assert "ThreadSanitizer: data race" in shared.stderr
 
 
-def test_a_full_disk_leaves_the_earlier_output(tmp_path):
+@pytest.mark.parametrize("size", ["768k", "1536k", "2560k"])
+def test_a_full_disk_is_an_error_at_any_file(size, tmp_path):
+    """The weights, which take 1 MiB, are written three times: as an object, and in each library."""
+    (tmp_path / "m.pnt").write_text(MODEL)
+    (tmp_path / "disk").mkdir()
+    script = 'cd "$2"; "$1" compile m.pnt --weights random -o disk 2>&1 || echo $?; ls -A disk'
+    printed = run_with_tmpfs(tmp_path / "disk", size, script, PANTILE, tmp_path)
+    assert printed.endswith("No space left on device\n1\n")
+
+
+def test_a_failed_write_leaves_the_earlier_output(tmp_path):
     out = compile_text("model m(x: f32[4]) { x }", "native", tmp_path)
     before = snapshot(out)
     (tmp_path / "model.pnt").write_text(MODEL)

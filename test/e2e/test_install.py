@@ -1,6 +1,7 @@
 """pantile as `cmake --install` leaves it, used from projects that know nothing of its sources."""
 
 import json
+import subprocess
 
 import numpy as np
 import onnx
@@ -90,6 +91,23 @@ def test_a_model_is_compiled_again_when_its_files_change(generator, prefix, tmp_
     (source / "net.pnt").write_text("model m(x: f32[1]) { x - (param w: f32[1]) }")
     (source / "my café.pnt").unlink()
     assert run() == (True, "-2")
+
+
+def test_a_project_that_cross_compiles_must_name_a_cpu(prefix, tmp_path):
+    (tmp_path / "m.pnt").write_text("model m(x: f32[4]) { -x }")
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.21)
+        project(user LANGUAGES NONE)
+        find_package(Pantile REQUIRED)
+        pantile_add_model(m MODEL m.pnt ${MORE})
+    """)
+    configure = ("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DCMAKE_SYSTEM_NAME=Linux")
+    configure += ("-DCMAKE_SYSTEM_PROCESSOR=aarch64", f"-DCMAKE_PREFIX_PATH={prefix}")
+    refused = subprocess.run(configure, capture_output=True, text=True)
+    assert "would be compiled for this machine" in refused.stderr
+    output_of(*configure, "-DMORE=OPTIONS;--cpu;cortex-a53")
+    output_of("cmake", "--build", tmp_path / "build")
+    assert "armv8-a" in (tmp_path / "build/m.pantile/manifest.json").read_text()
 
 
 def test_a_depfile_lists_external_data_and_samples(tmp_path):

@@ -71,6 +71,13 @@ def test_the_line_that_converts_a_pickle_works(tmp_path):
     assert "values: 3, 4" in output_of(PANTILE, "run", folder / "m.pnt", "--weights", converted)
 
 
+def test_a_pickle_in_place_of_a_model_is_named(tmp_path):
+    torch.save(torch.nn.ReLU(), tmp_path / "model.pt")
+    refused = pantile("compile", tmp_path / "model.pt", "-o", tmp_path / "out")
+    assert refused.returncode == 1
+    assert "torch.onnx.export(" in refused.stderr
+
+
 def show_on_terminal(command, **environment):
     screen, terminal = pty.openpty()
     subprocess.run(command, stderr=terminal, env={"TERM": "xterm", **environment})

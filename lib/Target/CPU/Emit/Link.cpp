@@ -9,8 +9,11 @@
 #include "pantile/Target/CPU/Library.h"
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include <fcntl.h>
 #include <mutex>
+#include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -82,8 +85,28 @@ static void writeDataObject(raw_ostream &stream, const Machine &machine,
   stream.write(data.data(), data.size());
 }
 
+/// lld writes through a mapping, where a full disk is a signal and no error. So
+/// the room for `output`, which is about that of `inputs`, is tried first.
+static std::error_code checkRoom(const std::string &output,
+                                 ArrayRef<std::string> inputs) {
+  constexpr off_t kHeadersAndPadding = 256 << 10;
+  off_t bytes = kHeadersAndPadding;
+  for (const std::string &input : inputs)
+    if (uint64_t size = 0; !sys::fs::file_size(input, size))
+      bytes += static_cast<off_t>(size);
+  int file = -1;
+  if (std::error_code error = sys::fs::openFileForWrite(output, file))
+    return error;
+  std::error_code error(posix_fallocate(file, 0, bytes),
+                        std::generic_category());
+  close(file);
+  return error ? error : sys::fs::remove(output);
+}
+
 static Error linkShared(const Machine &machine, const std::string &output,
                         const std::string &name, ArrayRef<std::string> inputs) {
+  if (std::error_code error = checkRoom(output, inputs))
+    return createStringError("cannot link '" + name + "': " + error.message());
   SmallVector<const char *> arguments = {
       "ld.lld",  "-shared",    "-Bsymbolic", "--threads=1",
       "-soname", name.c_str(), "-o",         output.c_str()};
