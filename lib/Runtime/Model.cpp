@@ -120,6 +120,15 @@ static Status mapWeights(const char *path, Mapping &mapping) {
   return status;
 }
 
+/// Asks that weights which must come from disk are read into huge pages.
+static void adviseHugePages(const char *weights) {
+  size_t skipped = -reinterpret_cast<uintptr_t>(weights) % kHugePage;
+  auto bytes = static_cast<size_t>(kProgram.weightBytes);
+  if (bytes >= skipped + kHugePage)
+    madvise(const_cast<char *>(weights) + skipped,
+            (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 static int countThreads(const Options &options) {
   bool isParallel = false;
   for (int64_t step = 0; step < kProgram.stepCount; ++step)
@@ -276,8 +285,10 @@ Status pantile_create(const Options *given, Model **model) {
   if (!kProgram.weights || options.weightsPath)
     if (Status status = mapWeights(options.weightsPath, file))
       return status;
-  *model = allocate(options, file.start ? file.start + kWeightsOffset
-                                        : kProgram.weights);
+  const char *weights =
+      file.start ? file.start + kWeightsOffset : kProgram.weights;
+  adviseHugePages(weights);
+  *model = allocate(options, weights);
   if (!*model) {
     file.release();
     return kOutOfMemory;

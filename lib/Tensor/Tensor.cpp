@@ -15,6 +15,7 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <sys/mman.h>
 #include <utility>
 
 using namespace llvm;
@@ -85,6 +86,13 @@ Expected<Tensor> Tensor::allocate(ElementType type, ArrayRef<int64_t> shape) {
   if (!start)
     return createStringError("not enough memory for the " + Twine(*bytes) +
                              " bytes of " + formatType(type, shape));
+  // Huge pages are quicker to fill and to read.
+  constexpr int64_t kHugePage = 2 << 20;
+  if (*bytes >= 2 * kHugePage) {
+    size_t skipped = offsetToAlignedAddr(start, Align(kHugePage));
+    madvise(static_cast<char *>(start) + skipped,
+            alignDown(space - skipped, kHugePage), MADV_HUGEPAGE);
+  }
   return Tensor(type, shape, std::align(kAlignment, *bytes, start, space),
                 std::move(block));
 }

@@ -14,7 +14,6 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/Threading.h"
-#include <sys/mman.h>
 
 using namespace llvm;
 using namespace pantile;
@@ -56,10 +55,6 @@ static Expected<std::unique_ptr<Model>> compileProbe(const Options &given,
 }
 
 static void fillPages(MutableArrayRef<char> data) {
-  // Huge pages are quicker to fill, and keep the TLB out of the measurement.
-  size_t skipped = std::min<size_t>(
-      offsetToAlignedAddr(data.data(), Align(4096)), data.size());
-  madvise(data.data() + skipped, data.size() - skipped, MADV_HUGEPAGE);
   // Pages that were never written are all one page, which stays in cache.
   constexpr size_t kChunk = 8 << 20;
   parallelFor(0, divideCeil(data.size(), kChunk), [&](size_t chunk) {

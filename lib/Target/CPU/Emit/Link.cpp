@@ -110,6 +110,10 @@ static Error linkShared(const Machine &machine, const std::string &output,
   SmallVector<const char *> arguments = {
       "ld.lld",  "-shared",    "-Bsymbolic", "--threads=1",
       "-soname", name.c_str(), "-o",         output.c_str()};
+  // A file that is written in one call lies in huge pages of the page cache,
+  // where the file system has them, and is then mapped with few faults. Against
+  // its name, this is the flag that makes lld 22 write so.
+  arguments.push_back("--mmap-output-file");
   if (machine.isArm())
     arguments.push_back("--fix-cortex-a53-843419");
   for (const std::string &input : inputs)
