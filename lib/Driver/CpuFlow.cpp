@@ -10,6 +10,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "pantile/Analysis/Counts.h"
 #include "pantile/Conversion/Passes.h"
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/CPU/Library.h"
@@ -251,6 +252,7 @@ static cpu::Library startLibrary(Session &session, ModuleOp prepare,
                                  bool isForFiles) {
   cpu::Library library{session.signature};
   library.program.weights = cpu::WeightLayout::get(&prepare.front());
+  library.program.weights.addConstants(*session.module);
   library.hasExternalWeights =
       isForFiles && (session.options.externalWeights ||
                      library.program.weights.bytes > kLargestLinkedWeights);
@@ -298,6 +300,19 @@ static FailureOr<Compiled> compileOnce(Session &session, const std::string &cpu,
   return compiled;
 }
 
+/// External weights must suit the code that any others would have given.
+static LogicalResult refuseOtherCode(Session &session,
+                                     ArrayRef<std::string> inaccurate) {
+  std::string message =
+      "with these weights, Winograd's algorithm is not accurate enough for '" +
+      inaccurate.front() +
+      "', and external weights must not change the code; compile the library "
+      "and all its weights with this --schedule:\nschedule cpu {\n";
+  for (const std::string &path : inaccurate)
+    message += "  \"" + kernel::getSelector(path) + "\": algorithm(direct)\n";
+  return session.report(llvm::createStringError(message + "}"));
+}
+
 static FailureOr<Compiled> compile(Session &session, const std::string &cpu,
                                    bool isForFiles) {
   if (failed(session.readWeights()))
@@ -310,6 +325,9 @@ static FailureOr<Compiled> compile(Session &session, const std::string &cpu,
   Accuracy accuracy{.measures = true};
   FailureOr<Compiled> compiled =
       compileOnce(session, cpu, isForFiles, accuracy);
+  if (!accuracy.inaccurate.empty() && isForFiles &&
+      session.options.externalWeights)
+    return refuseOtherCode(session, accuracy.inaccurate);
   if (!accuracy.inaccurate.empty()) {
     // Each layer's plan is its own, so the others need no second measurement.
     compiled = failure();

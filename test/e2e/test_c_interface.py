@@ -5,6 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -119,6 +120,17 @@ def test_external_weights_change_without_a_new_library(lenet, tmp_path):
     assert_agree(in_child(run, weights), lenet.twin.reference())
     assert "weights" in in_child(run, truncated)
     assert "weights" in in_child(run, tmp_path / "absent.weights")
+
+
+def test_external_weights_are_refused_if_a_scalar_in_the_code_differs(tmp_path):
+    for name, scale in {"old": 2, "new": 3}.items():
+        model = onnx.parser.parse_model(f"""<ir_version: 9, opset_import: ["": 18]>
+            m (float[2] x) => (float[2] y) <float[2] w = {{1, 2}}, float scale = {{{scale}}}> {{
+              sum = Add(x, w) bent = Tanh(sum) y = Mul(bent, scale) }}""")
+        onnx.save(model, tmp_path / "m.onnx")
+        compile_model(tmp_path / "m.onnx", tmp_path / name, "--external-weights")
+    with pytest.raises(StatusError, match="made for other code"):
+        Model(tmp_path / "old", weights=tmp_path / "new" / "m.weights")
 
 
 @pytest.fixture(scope="module")

@@ -16,13 +16,13 @@ MODEL = "model layer(x: f32[1, 64, 26, 26]) { x |> conv: conv2d(64, kernel=3, bi
 HUGE = 1e36
 
 
-def run_layer(scale, directory, schedule=""):
+def run_layer(scale, directory, schedule="", *options):
     """Holds the layer to the contract, and returns whether its filter was transformed."""
     torch.manual_seed(0)
     x, weight = torch.rand(1, 64, 26, 26), scale * torch.randn(64, 64, 3, 3)
     checkpoint = directory / "weights.safetensors"
     save_file({"conv.weight": weight}, checkpoint)
-    library = compile_text(MODEL + schedule, "native", directory, "--weights", checkpoint)
+    library = compile_text(MODEL + schedule, "native", directory, "--weights", checkpoint, *options)
     [outputs] = run_guarded(library, [[x.numpy()]])
     assert_agree(outputs, [torch.conv2d(x.double(), weight.double()).numpy()])
     return read_manifest(library)["weights_bytes"] > 1.5 * weight.nbytes
@@ -41,6 +41,15 @@ def test_asking_for_winograd_with_ill_conditioned_weights_is_an_error(tmp_path):
     message = r"model.pnt:2:\d+: error: with these weights, .* not accurate enough for 'conv'"
     with pytest.raises(CompileError, match=message):
         run_layer(HUGE, tmp_path, 'schedule cpu { "conv": algorithm(winograd=6) }')
+
+
+def test_external_weights_that_would_change_the_code_get_a_schedule(tmp_path):
+    with pytest.raises(CompileError, match="external weights must not change the code") as error:
+        run_layer(HUGE, tmp_path, "", "--external-weights")
+    schedule = str(error.value).partition("--schedule:\n")[2]
+    options = "--weights", tmp_path / "weights.safetensors", "--external-weights"
+    library = compile_text(MODEL + schedule, "native", tmp_path, *options)
+    assert not any("winograd" in step["schedule"] for step in read_manifest(library)["steps"])
 
 
 def test_single_tile_with_many_channels(tmp_path):

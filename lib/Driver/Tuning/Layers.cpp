@@ -11,7 +11,6 @@
 #include "pantile/Dialect/NN/IR/Constness.h"
 #include "pantile/Dialect/NN/IR/Narrow.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -22,16 +21,6 @@ std::string Choice::toString() const {
   SmallVector<StringRef> parts = {algorithm, layout, registers, tiles, fuse};
   llvm::erase(parts, "");
   return llvm::join(parts, ", ");
-}
-
-std::string tuning::getSelector(StringRef path) {
-  std::string selector = path.str();
-  bool isText = llvm::json::isUTF8(path);
-  for (char &byte : selector)
-    if (llvm::isASCII(byte) ? byte == '"' || byte == '*' || !llvm::isPrint(byte)
-                            : !isText)
-      byte = '?';
-  return selector;
 }
 
 static std::string describe(Operation *op) {

@@ -49,9 +49,6 @@ struct LayerPlan {
   llvm::SmallVector<std::pair<int64_t, int64_t>> cuts;
 };
 
-/// The selector for `path`. The language's strings have no escapes.
-std::string getSelector(llvm::StringRef path);
-
 /// The layers of a simplified model that a selector can single out, and that
 /// the user has not scheduled. `manifest` is that of the model, compiled.
 std::vector<Layer> findLayers(mlir::func::FuncOp model,

@@ -9,6 +9,7 @@
 #include "../CpuFlow.h"
 #include "Layers.h"
 #include "Race.h"
+#include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Frontend/Language/Language.h"
 #include "llvm/ADT/StringSet.h"
 #include <chrono>
@@ -90,7 +91,8 @@ std::string Tuner::write(const Choices &choices) const {
   std::string text = "schedule cpu {\n";
   for (const auto &[number, choice] : choices)
     for (const std::string &path : layers[number].paths)
-      text += "  \"" + getSelector(path) + "\": " + choice.toString() + "\n";
+      text += "  \"" + kernel::getSelector(path) + "\": " + choice.toString() +
+              "\n";
   return text + "}\n";
 }
 

@@ -19,6 +19,10 @@ struct WeightLayout {
   /// Reads the results of `@prepare`, which must have their layouts.
   static WeightLayout get(mlir::Operation *prepare);
 
+  /// Adds to the fingerprint the numbers that the code of `models` will hold.
+  /// Calibration and an ONNX file's scalars make those depend on the weights.
+  void addConstants(mlir::ModuleOp models);
+
   llvm::SmallVector<int64_t> offsets;
   int64_t bytes = 0;
   /// Differs between two layouts whose weights cannot be exchanged.

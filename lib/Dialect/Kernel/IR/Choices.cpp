@@ -7,6 +7,8 @@
 
 #include "pantile/Dialect/Kernel/IR/Choices.h"
 #include "pantile/Support/Text.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -19,4 +21,14 @@ bool kernel::isContraction(nn::LoopNestOpInterface op) {
 bool kernel::selects(StringRef selector, StringRef path) {
   return matchesGlob(selector, path) ||
          matchesGlob((selector + ".*").str(), path);
+}
+
+std::string kernel::getSelector(StringRef path) {
+  std::string selector = path.str();
+  bool isText = llvm::json::isUTF8(path);
+  for (char &byte : selector)
+    if (llvm::isASCII(byte) ? byte == '"' || byte == '*' || !llvm::isPrint(byte)
+                            : !isText)
+      byte = '?';
+  return selector;
 }

@@ -47,6 +47,13 @@ WeightLayout WeightLayout::get(Operation *prepare) {
   return layout;
 }
 
+void WeightLayout::addConstants(ModuleOp models) {
+  std::string text = std::to_string(fingerprint);
+  llvm::raw_string_ostream stream(text);
+  models.walk([&](nn::ConstantOp constant) { stream << constant.getValue(); });
+  fingerprint = static_cast<int64_t>(llvm::xxh3_64bits(text));
+}
+
 static int64_t getArenaBytes(func::FuncOp function) {
   return (*function.getOps<ArenaOp>().begin()).getType().getNumElements();
 }

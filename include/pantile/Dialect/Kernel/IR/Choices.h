@@ -36,6 +36,8 @@ bool isContraction(nn::LoopNestOpInterface op);
 
 /// Whether `selector` matches `path` or a part of it that ends before a dot.
 bool selects(llvm::StringRef selector, llvm::StringRef path);
+/// The selector for `path`. The language's strings have no escapes.
+std::string getSelector(llvm::StringRef path);
 
 } // namespace pantile::kernel
 
