@@ -1,6 +1,7 @@
 // RUN: pantile-opt %s --nn-quantize=precision=int8 | FileCheck %s --implicit-check-not=nn.range --implicit-check-not=nn.precision
 // RUN: pantile-opt %s --nn-quantize=precision=bf16 | FileCheck %s --check-prefix=BF16
 // RUN: pantile-opt %s --nn-quantize=precision=int4 | FileCheck %s --check-prefix=INT4
+// RUN: pantile-opt %s --nn-quantize="precision=int4 packs-int4=false" | FileCheck %s --check-prefix=HALF
 // RUN: not pantile-opt %s --nn-quantize=precision=int3 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 // UNKNOWN: error: unknown precision 'int3'
 
@@ -46,6 +47,8 @@ func.func @residual(%x: !image {nn.range = array<f32: -1.0, 4.1>}) -> !image {
 // CHECK-LABEL: func @weights(
 // CHECK:       nn.matmul {{.*}} (tensor<32x32xf32>, tensor<32x32xi8>) -> tensor<32x32xf32>
 // CHECK-COUNT-2: nn.matmul {{.*}} (tensor<32x32xf32>, tensor<32x32xf32>)
+// HALF-LABEL:  func @weights(
+// HALF:        nn.index sum {{.*}}x1x32xf32>, tensor<1x32x32xi8>, tensor<1x32xbf16>)
 // INT4-LABEL:  func @weights(
 // INT4:        nn.index sum {{.*}} (tensor<1x32xbf16>, tensor<1x4x32xi32>,
 // INT4-COUNT-2: nn.matmul {{.*}} (tensor<32x32xf32>, tensor<32x32xf32>)

@@ -87,7 +87,9 @@ def QuantizePass : Pass<"nn-quantize", "::mlir::func::FuncOp"> {
     weight and an f32 input.
   }];
   let options = [Option<"precision", "precision", "std::string", [{"f32"}],
-                        "f32, bf16, int8 or int4">];
+                        "f32, bf16, int8 or int4">,
+                 Option<"packsInt4", "packs-int4", "bool", "true",
+                        "Put eight 4-bit weights in an i32, not each in the high half of a byte">];
 }
 
 def DifferentiatePass : Pass<"nn-differentiate", "::mlir::func::FuncOp"> {

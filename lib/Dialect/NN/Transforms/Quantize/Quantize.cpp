@@ -40,7 +40,8 @@ Products nn::findNarrowProducts(func::FuncOp model, Precision standard) {
 }
 
 /// What stands in for a product that does not multiply codes, or null.
-static Value narrow(GraphBuilder &graph, Operation *op, Precision precision) {
+static Value narrow(GraphBuilder &graph, Operation *op, Precision precision,
+                    bool packsInt4) {
   if (precision == Precision::BF16) {
     // With one input channel to a group, rounding costs more than it saves.
     if (auto conv = dyn_cast<ConvOp>(op);
@@ -57,8 +58,9 @@ static Value narrow(GraphBuilder &graph, Operation *op, Precision precision) {
   auto matmul = dyn_cast<MatmulOp>(op);
   if (!matmul)
     return {};
-  return precision == Precision::Int8 ? multiplyByInt8(graph, matmul)
-                                      : multiplyByInt4(graph, matmul);
+  return precision == Precision::Int8
+             ? multiplyByInt8(graph, matmul)
+             : multiplyByInt4(graph, matmul, packsInt4);
 }
 
 /// Whether a schedule has left anything on `op` that is meant for a back end.
@@ -91,7 +93,8 @@ struct QuantizePass final : nn::impl::QuantizePassBase<QuantizePass> {
       }
       builder.setInsertionPoint(op);
       GraphBuilder graph(builder, op->getLoc());
-      if (Value narrowed = op->use_empty() ? nullptr : narrow(graph, op, own))
+      if (Value narrowed =
+              op->use_empty() ? nullptr : narrow(graph, op, own, packsInt4))
         op->getResult(0).replaceAllUsesWith(narrowed);
     }
     if (!products.empty())

@@ -17,7 +17,7 @@ bool quantizeActivations(mlir::func::FuncOp model, const Products &products);
 
 /// What `matmul` gives with its weight in 8 or 4 bits and its input in f32.
 mlir::Value multiplyByInt8(GraphBuilder &graph, MatmulOp matmul);
-mlir::Value multiplyByInt4(GraphBuilder &graph, MatmulOp matmul);
+mlir::Value multiplyByInt4(GraphBuilder &graph, MatmulOp matmul, bool packs);
 
 } // namespace pantile::nn
 

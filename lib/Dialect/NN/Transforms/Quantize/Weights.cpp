@@ -20,6 +20,14 @@ static Value atLeastTiny(GraphBuilder &graph, Value size) {
   return graph.map(Function::Max, {size, graph.scalarLike(size, 1e-30)});
 }
 
+/// The mean along axis 1, taken in f64. The order of its terms then does not
+/// decide a code, so every target and optimisation level has the same weights.
+static Value getMean(GraphBuilder &graph, Value values) {
+  Value wide = graph.cast(values, graph.builder.getF64Type());
+  return graph.cast(graph.mean(wide, 1, /*keepDims=*/true),
+                    graph.builder.getF32Type());
+}
+
 namespace {
 /// A product whose weight has rows of mean 0 and of like sizes. Otherwise a few
 /// rows would set the scale of every column, and their rounding would meet the
@@ -50,10 +58,9 @@ BalancedProduct::BalancedProduct(GraphBuilder &graph, MatmulOp matmul)
                                0, /*keepDims=*/false);
   isUsed = graph.cast(graph.cast(largest, graph.builder.getI1Type()),
                       graph.builder.getF32Type());
-  means = graph.mean(weight, 1, /*keepDims=*/true);
+  means = getMean(graph, weight);
   weight = graph.sub(weight, graph.mul(means, isUsed));
-  Value sizes =
-      graph.mean(graph.map(Function::Abs, weight), 1, /*keepDims=*/true);
+  Value sizes = getMean(graph, graph.map(Function::Abs, weight));
   // A row of equal weights has no size left.
   sizes = atLeastTiny(
       graph, graph.add(sizes, graph.mul(graph.map(Function::Abs, means),
@@ -98,9 +105,9 @@ static Value chooseScales(GraphBuilder &graph, Value groups) {
       graph.div(graph.map(Function::Select, {isAbove, largest, least}),
                 graph.scalarLike(groups, -8));
   Value codes = roundToInt4(graph, groups, scales);
-  return graph.div(
-      reduce(Combiner::Sum, graph.mul(groups, codes)),
-      atLeastTiny(graph, reduce(Combiner::Sum, graph.mul(codes, codes))));
+  return graph.div(getMean(graph, graph.mul(groups, codes)),
+                   atLeastTiny(graph, graph.mean(graph.mul(codes, codes), 1,
+                                                 /*keepDims=*/true)));
 }
 
 /// The bits of a word that hold the weight at `place`.
@@ -130,7 +137,42 @@ static Value byPlace(GraphBuilder &graph, function_ref<float(int)> value) {
       ArrayRef(values)));
 }
 
-Value nn::multiplyByInt4(GraphBuilder &graph, MatmulOp matmul) {
+/// One product for each of `codes`, as `[group, term, output]`. Each lies in
+/// the high half of a byte, and the mask tells hardware that it needs no more.
+static Value multiplyByHalfBytes(GraphBuilder &graph, MatmulOp matmul,
+                                 Value input, Value codes, Value scales) {
+  Type i8 = graph.builder.getI8Type(), f32 = graph.builder.getF32Type();
+  Shape split = getShape(input), weights = getShape(codes);
+  split.back() = weights[0];
+  split.push_back(kGroup);
+  codes = graph.cast(graph.mul(codes, graph.scalar(1 << kBits, f32)), i8);
+  scales = graph.cast(
+      graph.div(graph.cast(scales, f32), graph.scalar(1 << kBits, f32)),
+      graph.builder.getBF16Type());
+
+  LoopNest nest = matmul.getLoopNest();
+  int64_t rank = nest.rank;
+  auto toMap = [&](ArrayRef<int64_t> loops) {
+    return graph.builder.getMultiDimIdentityMap(rank + 2).getSubMap(
+        SmallVector<unsigned>(loops));
+  };
+  auto rows = llvm::to_vector(llvm::seq(rank - 1));
+  rows.append({rank, rank + 1});
+  return graph.index(
+      Combiner::Sum,
+      {graph.reshape(input, split), codes,
+       graph.reshape(scales, {weights[0], weights[2]})},
+      {toMap(rows), toMap({rank, rank + 1, rank - 1}), toMap({rank, rank - 1})},
+      ArrayRef(nest.loops).take_front(rank),
+      {{"group", weights[0]}, {"term", kGroup}}, [&](ValueRange elements) {
+        Value code = graph.map(Function::And,
+                               {elements[1], graph.scalar(-(1 << kBits), i8)});
+        Value term = graph.mul(elements[0], graph.cast(code, f32));
+        return graph.mul(term, graph.cast(elements[2], f32));
+      });
+}
+
+Value nn::multiplyByInt4(GraphBuilder &graph, MatmulOp matmul, bool packs) {
   int64_t inputs = matmul.getRhs().getType().getDimSize(0),
           outputs = matmul.getRhs().getType().getDimSize(1);
   if (inputs % kGroup != 0)
@@ -143,13 +185,15 @@ Value nn::multiplyByInt4(GraphBuilder &graph, MatmulOp matmul) {
   Value groups = graph.reshape(product.weight, {groupCount, kGroup, outputs});
   Value scales =
       graph.cast(chooseScales(graph, groups), graph.builder.getBF16Type());
+  Value codes = roundToInt4(graph, groups, graph.cast(scales, f32));
+  if (!packs)
+    return product.finish(
+        multiplyByHalfBytes(graph, matmul, product.input, codes, scales));
   Value offsets = byPlace(
       graph, [](int place) { return place + 1 < kPerWord ? 8.0F : 0.0F; });
-  Value words =
-      pack(graph,
-           graph.reshape(roundToInt4(graph, groups, graph.cast(scales, f32)),
-                         {groupCount, wordCount, kPerWord, outputs}),
-           offsets);
+  Value words = pack(
+      graph, graph.reshape(codes, {groupCount, wordCount, kPerWord, outputs}),
+      offsets);
 
   // A masked weight is too large by a power of 16 and by its offset. The input
   // makes up for both, once for all columns.
