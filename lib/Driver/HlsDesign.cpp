@@ -7,11 +7,12 @@
 
 #include "HlsDesign.h"
 #include "mlir/Transforms/Passes.h"
-#include "pantile/Conversion/LinalgToHLS/Engine.h"
+#include "pantile/Conversion/LinalgToHLS/KernelNest.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/Kernel/Transforms/Passes.h"
 #include "pantile/Dialect/NN/Transforms/Passes.h"
 #include "pantile/Target/HLS/Passes.h"
+#include "pantile/Target/HLS/Plan.h"
 
 using namespace mlir;
 using namespace pantile;
@@ -43,8 +44,8 @@ pantile::lowerForHls(Session &session, Stage last, bool streamsAttention,
   if (!run(Stage::NN,
            [&](OpPassManager &passes) {
              OpPassManager &model = passes.nest<Function>();
-             if (streamsAttention)
-               model.addPass(hls::createStreamAttentionPass());
+             model.addPass(
+                 hls::createStreamAttentionPass({.online = streamsAttention}));
              model.addPass(nn::createDecomposePass());
              if (session.options.optimize)
                model.addPass(createCSEPass());
@@ -95,13 +96,16 @@ public:
 
 private:
   LogicalResult formKernels(bool streamsAttention);
-  std::optional<Need> needsEngine();
+  /// Of the graph, it knows only some of the reasons.
+  std::optional<Need> needsEngine(ModuleOp module);
   std::optional<Need> needsStreams();
-  /// Converts a copy of the kernels. Afterwards `excess` says whether it fits.
-  LogicalResult attempt(function_ref<void(OpPassManager &)> addPasses);
+  using Convert = function_ref<std::unique_ptr<Pass>()>;
+  /// Converts the session's kernels. Afterwards `excess` says whether they fit.
+  LogicalResult attempt(std::unique_ptr<Pass> conversion);
   /// Plans for less and less, until the design fits.
-  LogicalResult shrink(
-      function_ref<void(OpPassManager &, const hls::Resources &aim)> addPasses);
+  LogicalResult
+  shrink(function_ref<LogicalResult(ModuleOp, const hls::Platform &)> plan,
+         Convert convert);
   LogicalResult makeDataflow();
   LogicalResult makeEngine();
   LogicalResult makePipeline();
@@ -128,8 +132,8 @@ LogicalResult Designer::formKernels(bool streamsAttention) {
   return success();
 }
 
-std::optional<Need> Designer::needsEngine() {
-  func::FuncOp model = hls::getTop(*kernels);
+std::optional<Need> Designer::needsEngine(ModuleOp module) {
+  func::FuncOp model = hls::getTop(module);
   for (BlockArgument argument : model.getArguments())
     if (model.getArgAttr(argument.getArgNumber(), nn::kStateAttr))
       return Need{argument.getLoc(), "state"};
@@ -141,12 +145,12 @@ std::optional<Need> Designer::needsEngine() {
   for (auto check : model.getOps<kernel::CheckOp>())
     return Need{check.getLoc(), "a lookup whose indices must be checked"};
   std::optional<Need> need;
-  kernels->walk([&](linalg::GenericOp op) {
+  module.walk([&](linalg::GenericOp op) {
     if (kernel::RequestAttr request = kernel::kRequest.get(op);
         request && (request.getTile() || request.getOrder()))
       need = {request.getSource(), "a 'tile' or an 'order'"};
   });
-  NameLoc asked = kernel::kArchitecture.get(*kernels);
+  NameLoc asked = kernel::kArchitecture.get(module);
   return asked && asked.getName() == "engine"
              ? Need{asked.getChildLoc(), "this directive"}
              : need;
@@ -168,62 +172,59 @@ std::optional<Need> Designer::needsStreams() {
   return std::nullopt;
 }
 
-LogicalResult Designer::attempt(function_ref<void(OpPassManager &)> addPasses) {
-  session.module = kernels->clone();
+LogicalResult Designer::attempt(std::unique_ptr<Pass> conversion) {
   if (failed(session.run(*session.module,
                          {Stage::HLS, [&](OpPassManager &passes) {
-                            addPasses(passes);
+                            passes.addPass(std::move(conversion));
                             passes.addNestedPass<func::FuncOp>(createCSEPass());
-                            passes.addPass(hls::createSetIntervalsPass(
-                                {options.device, options.clockNanoseconds}));
                           }})))
     return failure();
   processes = hls::estimateProcesses(*session.module, platform);
+  for (hls::ProcessEstimate &process : processes)
+    for (hls::LoopEstimate &loop : process.loops)
+      loop.pipeline.setInterval(loop.interval);
   // Streams only add to a design, so one that is too large needs no simulation.
   if (!hls::isEngine(*session.module) &&
       !hls::getResources(processes).findExcess(platform.budget)) {
     hls::Simulator(processes, platform).sizeStreams();
-    processes = hls::estimateProcesses(*session.module, platform);
+    hls::recountConnections(processes);
   }
   excess = hls::getResources(processes).findExcess(platform.budget);
   return success();
 }
 
 LogicalResult Designer::shrink(
-    function_ref<void(OpPassManager &, const hls::Resources &)> addPasses) {
+    function_ref<LogicalResult(ModuleOp, const hls::Platform &)> plan,
+    Convert convert) {
   constexpr int kMostAttempts = 12;
   // At `-O0` nothing is to spare, so nothing is unrolled.
-  hls::Resources aim = options.optimize ? platform.budget : hls::Resources();
+  hls::Platform aim = platform;
+  if (!options.optimize)
+    aim.budget = {.uram = platform.budget.uram};
   for (int count = 0; count < kMostAttempts; ++count) {
-    if (failed(attempt([&](OpPassManager &passes) { addPasses(passes, aim); })))
+    session.module = kernels->clone();
+    if (failed(plan(*session.module, aim)) || failed(attempt(convert())))
       return failure();
-    if (!excess || aim.*excess->amount == 0)
+    if (!excess || aim.budget.*excess->amount == 0)
       break;
     // The aim falls ever faster, since the design changes in steps.
     int64_t budget = platform.budget.*excess->amount,
             over = hls::getResources(processes).*excess->amount - budget;
-    aim.*excess->amount = std::max<int64_t>(
-        aim.*excess->amount - over - (budget << count) / 200, 0);
+    int64_t &amount = aim.budget.*excess->amount;
+    amount = std::max<int64_t>(amount - over - (budget << count) / 200, 0);
   }
   return success();
 }
 
 LogicalResult Designer::makeDataflow() {
-  return shrink([&](OpPassManager &passes, const hls::Resources &aim) {
-    passes.addPass(hls::createPlanDataflowPass(
-        {options.device, options.clockNanoseconds, aim.dsp, aim.bram18,
-         aim.uram, aim.lut, aim.ff}));
-    passes.addPass(createConvertLinalgToDataflowPass({options.axis}));
+  return shrink(hls::planDataflow, [&] {
+    return createConvertLinalgToDataflowPass({options.axis});
   });
 }
 
 LogicalResult Designer::makeEngine() {
-  return shrink([&](OpPassManager &passes, const hls::Resources &aim) {
-    passes.addPass(hls::createPlanEnginePass(
-        {options.device, options.clockNanoseconds, aim.dsp, aim.bram18,
-         platform.budget.uram, aim.lut, aim.ff}));
-    passes.addPass(createConvertLinalgToEnginePass());
-  });
+  return shrink(hls::planEngine,
+                [] { return createConvertLinalgToEnginePass(); });
 }
 
 LogicalResult Designer::makePipeline() {
@@ -242,10 +243,9 @@ LogicalResult Designer::makePipeline() {
              << "' there are " << points;
   }
   for (int64_t interval = 1; interval <= kLongestInterval;) {
-    if (failed(attempt([&](OpPassManager &passes) {
-          passes.addPass(
-              createConvertLinalgToPipelinePass({options.axis, interval}));
-        })))
+    session.module = kernels->clone();
+    if (failed(attempt(
+            createConvertLinalgToPipelinePass({options.axis, interval}))))
       return failure();
     const hls::LoopEstimate &loop = processes.front().loops.front();
     if (!excess && loop.multipliers <= hls::kMostMultipliers)
@@ -270,14 +270,12 @@ LogicalResult Designer::refuseExcess() {
   std::string cause =
       " alone takes " + std::to_string(largest->resources.*amount);
   if (hls::isEngine(*session.module)) {
-    // The buffers are as large as the layer that needs the most makes them.
-    std::vector<hls::Layer> layers = *hls::Layer::getAll(*kernels);
-    std::vector<hls::Schedule> schedules = *hls::scheduleLayers(
-        layers, hls::EngineShape::get(hls::kEngine.get(*session.module)));
-    auto most = llvm::max_element(schedules, [](const auto &a, const auto &b) {
-      return a.getBufferWords() < b.getBufferWords();
-    });
-    location = layers[most - schedules.begin()].nest.kernel.getLoc();
+    // A buffer has the location of the layer that sets its size.
+    int64_t most = 0;
+    for (auto buffer :
+         hls::getRegion(*session.module)->getOps<hls::PingPongOp>())
+      if (int64_t words = buffer.getType().getNumElements(); words > most)
+        std::tie(most, location) = std::pair(words, buffer.getLoc());
     cause = " needs the engine's largest buffers";
   }
   return emitError(location)
@@ -290,23 +288,24 @@ LogicalResult Designer::refuseExcess() {
                  : "; '" + nn::getPath(location).str() + "'" + cause);
 }
 
-static int64_t getWeightBits(func::FuncOp model) {
+static int64_t getWeightBits(ModuleOp kernels) {
+  DenseSet<Value> seen;
   int64_t bits = 0;
-  for (auto [number, type] : llvm::enumerate(model.getArgumentTypes()))
-    if (auto buffer = cast<MemRefType>(type);
-        model.getArgAttr(number, kernel::kPreparedAttr))
-      bits += buffer.getNumElements() * buffer.getElementTypeBitWidth();
+  for (const hls::KernelNest &nest : hls::KernelNest::getAll(kernels))
+    for (const hls::Source &source : nest.sources)
+      if (source.prepared && seen.insert(source.buffer).second)
+        bits += source.extent * hls::getBits(source.getStoredType());
   return bits;
 }
 
 FailureOr<Design> Designer::run() {
   constexpr int64_t kBlockBits = 16384, kLutBits = 32;
   bool streamsAttention =
-      options.goal != Goal::Latency &&
+      options.goal != Goal::Latency && !needsEngine(*graph) &&
       !hls::getTop(*graph).getOps<nn::AttentionOp>().empty();
   if (failed(formKernels(streamsAttention)))
     return failure();
-  std::optional<Need> engine = needsEngine(), streams = needsStreams();
+  std::optional<Need> engine = needsEngine(*kernels), streams = needsStreams();
   if (engine && streams)
     return emitError(engine->location)
            << engine->reason << " needs the tiled engine, which "
@@ -315,7 +314,7 @@ FailureOr<Design> Designer::run() {
     return emitError(hls::getTop(*kernels).getLoc(),
                      "an FPGA design needs a result");
   bool isOnChip =
-      streams || (!engine && getWeightBits(hls::getTop(*kernels)) <=
+      streams || (!engine && getWeightBits(*kernels) <=
                                  platform.budget.bram18 * kBlockBits +
                                      platform.budget.lut * kLutBits);
   if (isOnChip &&
@@ -327,10 +326,11 @@ FailureOr<Design> Designer::run() {
     return failure();
   if (excess)
     return refuseExcess();
-  if (failed(hls::checkLegality(*session.module, platform)))
+  if (failed(hls::checkStructure(*session.module)) ||
+      failed(hls::checkProcesses(*session.module, processes, platform)))
     return failure();
   FailureOr<hls::Estimate> estimate =
-      hls::Estimate::get(*session.module, platform);
+      hls::Estimate::get(*session.module, std::move(processes), platform);
   if (failed(estimate))
     return failure();
   design.estimate = std::move(*estimate);

@@ -15,9 +15,8 @@ namespace pantile {
 mlir::FailureOr<hls::Platform> getPlatform(Session &session);
 
 /// Takes the session's graph, which has been simplified, as far as `last`.
-/// Returns
-/// `@prepare`, once there is one. `ports` gets the layouts of inputs and
-/// results.
+/// Returns `@prepare`, once there is one. `ports` gets the layouts of inputs
+/// and results.
 mlir::FailureOr<mlir::OwningOpRef<mlir::ModuleOp>>
 lowerForHls(Session &session, Stage last, bool streamsAttention,
             std::vector<hls::Port> &ports);

@@ -188,35 +188,36 @@ LogicalResult Session::import() {
 }
 
 Phase Session::getGraphPhase() {
-  return {Stage::NN, [this](OpPassManager &passes) {
-            if (isSimplified)
-              return;
-            // What is rounded depends on what has been folded, and must not
-            // depend on the optimisation level.
-            bool reduces = reducesPrecision();
-            if (options.optimize)
-              passes.addNestedPass<func::FuncOp>(nn::createFindAttentionPass());
-            passes.addNestedPass<func::FuncOp>(
-                nn::createDecomposePass({.keepAttention = options.optimize}));
-            passes.addPass(kernel::createApplyDirectivesPass(
-                {.target = options.target == Target::CPU ? "cpu" : "hls"}));
-            if (!options.optimize && !reduces)
-              return;
-            OpPassManager &model = passes.nest<func::FuncOp>();
-            model.addPass(nn::createFindQuantizedPass());
-            model.addPass(nn::createSimplifyPass());
-            model.addPass(createCSEPass());
-            model.addPass(nn::createHoistSlicesPass());
-            model.addPass(nn::createFoldScalesPass());
-            model.addPass(nn::createSimplifyPass());
-            if (assumesRanges || !options.calibration.files.empty())
-              passes.addPass(createCalibratePass(*this));
-            passes.addNestedPass<func::FuncOp>(
-                nn::createQuantizePass({getName(options.precision).str()}));
-            if (training)
-              passes.addNestedPass<func::FuncOp>(
-                  kernel::createShortenLifetimesPass());
-          }};
+  return {
+      Stage::NN, [this](OpPassManager &passes) {
+        if (isSimplified)
+          return;
+        // What is rounded depends on what has been folded, and must not
+        // depend on the optimisation level.
+        bool reduces = reducesPrecision();
+        if (options.optimize)
+          passes.addNestedPass<func::FuncOp>(nn::createFindAttentionPass());
+        passes.addNestedPass<func::FuncOp>(
+            nn::createDecomposePass({.keepAttention = options.optimize}));
+        passes.addPass(kernel::createApplyDirectivesPass(
+            {.target = options.target == Target::CPU ? "cpu" : "hls"}));
+        if (!options.optimize && !reduces)
+          return;
+        OpPassManager &model = passes.nest<func::FuncOp>();
+        model.addPass(nn::createFindQuantizedPass());
+        model.addPass(nn::createSimplifyPass());
+        model.addPass(createCSEPass());
+        model.addPass(nn::createHoistSlicesPass());
+        model.addPass(nn::createFoldScalesPass());
+        model.addPass(nn::createSimplifyPass());
+        if (assumesRanges || !options.calibration.files.empty())
+          passes.addPass(createCalibratePass(*this));
+        passes.addNestedPass<func::FuncOp>(nn::createQuantizePass(
+            {getName(options.precision).str(), options.target == Target::CPU}));
+        if (training)
+          passes.addNestedPass<func::FuncOp>(
+              kernel::createShortenLifetimesPass());
+      }};
 }
 
 LogicalResult Session::run(ModuleOp target, const Phase &phase) {

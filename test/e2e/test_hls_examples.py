@@ -1,13 +1,15 @@
 """The examples at full size as FPGA designs, in C simulation."""
 
+import re
+
 import numpy as np
 import pytest
 
 import simulation
 from bench.compiler import compile_model
 from bench.hls import DESIGNS
-from bench.paths import EXAMPLES
-from harness import assert_agree, compile_example, compile_text
+from bench.paths import EXAMPLES, PANTILE
+from harness import assert_agree, compile_example, compile_text, output_of
 
 FAST = f"-O1 {simulation.STRICT}"
 
@@ -89,18 +91,82 @@ def test_int8_design_gives_the_integers_of_the_cpu(name, shape, architecture, op
         assert simulation.run(project, [image], [expected])[0].tobytes() == expected.tobytes()
 
 
+PAIRED = """
+model m(x: f32[1, 4, 6, 6]) {
+  x |> a: conv2d(9, kernel=3, padding=1) |> relu |> b: conv2d(9, kernel=3, padding=1, groups=9)
+}
+schedule hls {
+  "a": unroll(out_channel=9, in_channel=4)
+  "b": unroll(out_channel=9)
+}
+"""
+
+
+@pytest.mark.parametrize(("device", "pairs"), [("kv260", 4 * 4), ("xc7z020", 0)])
+def test_dataflow_makes_two_products_in_a_wide_dsp(device, pairs, tmp_path):
+    """One of nine channels has no partner, and a depthwise layer's channels share no factor."""
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal((8, 4, 6, 6), np.float32))
+    options = ("--weights", "random", "--precision", "int8", "--calibrate", tmp_path / "x.npy")
+    project = compile_text(PAIRED, "native", tmp_path, *options, *simulation.target(device))
+    simulation.assert_passes(project, flags=simulation.SANITIZED)
+    source = (project / "m.cpp").read_text()
+    assert source.count("op=mul impl=dsp") == 9 * 4 + 9 - pairs
+    expected = np.fromfile(project / "expected_0.bin", np.float32)[: 9 * 36]
+    image = np.fromfile(project / "input_0.bin", np.float32)[: 4 * 36]
+    assert simulation.run(project, [image], [expected])[0].tobytes() == expected.tobytes()
+
+
 @pytest.mark.parametrize("architecture", ["dataflow", "engine"])
 @pytest.mark.parametrize("precision", ["int8", "int4"])
-def test_narrow_weights(precision, architecture, tmp_path):
-    text = "model m(x: f32[3, 64]) { x |> a: linear(96) |> relu |> b: linear(20) }"
-    options = (
-        "--weights",
-        "random",
-        "--precision",
-        precision,
-        *simulation.target("kv260", tmp_path, architecture),
+def test_narrow_weights_agree_with_the_cpu(precision, architecture, tmp_path):
+    # No array divides 200 outputs or inputs, and int4 gives the second layer 8 bits.
+    source = tmp_path / "model.pnt"
+    source.write_text(
+        "model m(x: f32[5, 96]) { x |> a: linear(200, bias=false) |> b: linear(20, bias=false) }"
     )
-    simulation.assert_passes(compile_text(text, "native", tmp_path, *options))
+    options = ("--weights", "random", "--precision", precision)
+    target = (*simulation.target("kv260", tmp_path, architecture), "--dsp", "300")
+    project = compile_model(source, tmp_path / "out", *options, *target).directory
+    simulation.assert_passes(project, flags=simulation.SANITIZED)
+
+    # Inputs are aligned to the largest of a block, whatever its size.
+    x = np.random.default_rng(0).standard_normal((5, 96), np.float32)
+    x *= np.array([[1], [1e25], [1e-20], [0], [1]], np.float32)
+    x[0, ::7] *= 1e4
+    x[4, 50] = np.nan
+    np.save(tmp_path / "x.npy", x)
+    output_of(
+        PANTILE, "run", source, *options, "--input", tmp_path / "x.npy", "-o", tmp_path / "y.npy"
+    )
+    expected = np.load(tmp_path / "y.npy")
+    [found] = simulation.run(project, [x], [expected])
+    assert_agree(list(found[:4]), list(expected[:4]))
+    assert np.isnan(found[4]).all()
+
+
+@pytest.mark.parametrize(("precision", "bits"), [("f32", 32), ("int8", 8), ("int4", 4.5)])
+def test_product_with_one_vector_is_bound_by_its_weights(precision, bits, tmp_path):
+    options = ("--weights", "random", "--precision", precision, "--clock", "3.33")
+    text = "model m(x: f32[1024]) { x |> fc: linear(2001) }"
+    project = compile_text(text, "native", tmp_path, *options, *simulation.target("kv260"))
+    report = simulation.report(project)
+    least = 1024 * 2001 * bits / 8 / (19.2 * report["clock_ns"])
+    assert least / 0.8 <= report["cycles"] <= least / 0.7
+    simulation.assert_passes(project, flags=FAST)
+
+
+def test_decoder_with_int4_weights_and_a_cache(tmp_path):
+    text = (EXAMPLES / "gpt2.pnt").read_text()
+    sizes = {"VOCABULARY": 301, "CONTEXT": 100, "LAYERS": 3, "HEADS": 3, "D": 96}
+    for name, size in sizes.items():
+        text = re.sub(rf"const {name} = \d+", f"const {name} = {size}", text)
+    options = ("--weights", "random", "--precision", "int4", *simulation.target("kv260"))
+    project = compile_text(text, "native", tmp_path, *options)
+    report = assert_fits(project)
+    assert report["first_step_cycles"] < report["step_cycles"] < report["cycles"]
+    assert report["step_cycles"] == sum(layer["step_cycles"] for layer in report["layers"])
+    assert report["step_off_chip_bytes"] > 2 * 3 * 100 * 96 * 4
+    simulation.assert_passes(project, flags=simulation.SANITIZED)
 
 
 @pytest.mark.parametrize(

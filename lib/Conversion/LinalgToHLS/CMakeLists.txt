@@ -1,15 +1,18 @@
 add_pantile_library(PantileLinalgToHLS
   Dataflow/Dataflow.cpp
   Dataflow/LoopBuilder.cpp
+  Dataflow/Mover.cpp
   Dataflow/Process.cpp
   Dataflow/ProcessBuilder.cpp
   Dataflow/SinglePipeline.cpp
+  Engine/Array.cpp
   Engine/ChooseTiles.cpp
   Engine/Datapath.cpp
   Engine/Engine.cpp
   Engine/Finish.cpp
   Engine/Layer.cpp
   Engine/Memory.cpp
+  Engine/QuickCycles.cpp
   Engine/Reduce.cpp
   Engine/Schedule.cpp
   Engine/Sharing.cpp
@@ -17,4 +20,5 @@ add_pantile_library(PantileLinalgToHLS
   Engine/Transfers.cpp
   FunctionBuilder.cpp
   KernelNest.cpp
+  Products.cpp
   LINK PantileHLS)

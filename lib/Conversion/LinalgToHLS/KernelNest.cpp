@@ -78,6 +78,16 @@ SmallVector<AffineExpr> Source::getGuards() const {
   return guards;
 }
 
+Type Source::getStoredType() const {
+  auto mask =
+      prepared && element.isInteger(8) && bounds.empty() && value.hasOneUse()
+          ? dyn_cast<arith::AndIOp>(*value.user_begin())
+          : nullptr;
+  return mask && getConstantIntValue(mask.getRhs()) == -16
+             ? IntegerType::get(element.getContext(), 4)
+             : element;
+}
+
 /// Empty if `tensor` is computed in the kernel. `map` is null for a lookup.
 static std::optional<Source> getSource(Value tensor, AffineMap map,
                                        func::CallOp call) {
@@ -201,6 +211,58 @@ Operation *KernelNest::getCombiner() const {
   Operation *op = getYielded(reduction).getDefiningOp();
   return op->getOperand(0) == op->getBlock()->getArguments().back() ? op
                                                                     : nullptr;
+}
+
+static std::optional<Product::Factor> getFactor(const KernelNest &nest,
+                                                Value value) {
+  Value origin = value;
+  while (Operation *op = origin.getDefiningOp()) {
+    if (!isa<CastOpInterface>(op) &&
+        !(isa<arith::AndIOp>(op) &&
+          matchPattern(op->getOperand(1), m_Constant())))
+      return std::nullopt;
+    origin = op->getOperand(0);
+  }
+  for (auto [number, source] : llvm::enumerate(nest.sources))
+    if (source.value == origin)
+      return Product::Factor{value, number};
+  return std::nullopt;
+}
+
+std::optional<Product> KernelNest::getProduct() const {
+  if (getMacs() == 0 || getSoftmax() ||
+      !isa<arith::AddFOp, arith::AddIOp>(getCombiner()) ||
+      getBits(getYielded(reduction).getType()) != 32)
+    return std::nullopt;
+  Operation *multiply = getCombiner()->getOperand(1).getDefiningOp();
+  std::optional<Product::Factor> scale;
+  if (auto inner = multiply->getOperand(0).getDefiningOp<arith::MulFOp>()) {
+    scale = getFactor(*this, std::exchange(multiply, inner)->getOperand(1));
+    if (!scale)
+      return std::nullopt;
+  }
+  auto first = getFactor(*this, multiply->getOperand(0)),
+       second = getFactor(*this, multiply->getOperand(1));
+  if (!first || !second)
+    return std::nullopt;
+  for (auto [input, weight] : {std::pair(*first, *second), {*second, *first}})
+    if (auto code = weight.value.getDefiningOp<arith::SIToFPOp>();
+        code && code.getIn().getType().isInteger(8) &&
+        sources[weight.source].prepared)
+      return Product{
+          Product::Mixed, {input, {code.getIn(), weight.source}}, scale};
+  if (scale)
+    return std::nullopt;
+  auto isByte = [](Value factor) {
+    Operation *op = factor.getDefiningOp();
+    return isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(op) &&
+           op->getOperand(0).getType().isInteger(8);
+  };
+  bool hasBytes = llvm::all_of(multiply->getOperands(), isByte) &&
+                  llvm::any_of(multiply->getOperands(), [](Value factor) {
+                    return factor.getDefiningOp<arith::ExtSIOp>();
+                  });
+  return Product{hasBytes ? Product::Bytes : Product::Plain, {*first, *second}};
 }
 
 int64_t KernelNest::getSeparation() const {

@@ -16,6 +16,7 @@
 #define PANTILE_CONVERSION_LINALGTOHLS_ENGINE_H
 
 #include "pantile/Conversion/LinalgToHLS/Layer.h"
+#include "pantile/Dialect/HLS/IR/RunSizes.h"
 
 namespace pantile::hls {
 
@@ -27,13 +28,17 @@ struct EngineShape {
   int64_t lanes = 16;
   /// The array makes `parts` words of sums, each from `depth` products.
   int64_t parts = 1, depth = 1;
-  /// Every other datapath is this many times 32 bits wide.
-  int64_t width = 16;
-  /// The words in a large buffer.
-  int64_t capacity = 4096;
+  /// An epilogue, and a reduction outside the array, are this many times 32
+  /// bits wide.
+  int64_t width = 16, reduceWidth = 16;
+  /// The most steps whose terms such a reduction joins, with lanes along its
+  /// results. Each takes an adder in every lane.
+  int64_t fold = 1;
+  /// The words in a large buffer, and the most in one of the finish stage.
+  int64_t capacity = 4096, operandCapacity = 4096;
   int64_t uram = 0, fabricAdders = 0;
-  /// Whether a DSP is wide enough for two 8-bit products.
-  int64_t pairsProducts = 0;
+  /// Whether the products that set up a stage take turns on one multiplier.
+  int64_t sharesProducts = 1;
   /// What the memory delivers in 100 cycles.
   int64_t bandwidth = 6400;
 
@@ -51,7 +56,9 @@ struct TileValue {
   /// Neither has a shift or a least value.
   TileValue &add(const TileValue &other, int64_t factor = 1);
   /// For the first tile, with each size at its bound.
-  int64_t evaluate(int64_t missing = 0) const;
+  int64_t getMax() const;
+  /// For the first tile of a run, were it to lack `missing` points.
+  int64_t evaluate(const RunSizes &run, int64_t missing) const;
   /// A number that divides every value.
   int64_t getDivisor() const;
 
@@ -68,8 +75,6 @@ struct Sweep {
     TileValue skew;
     llvm::SmallVector<int64_t, 8> strides;
   };
-
-  int64_t getIterations(int64_t missing = 0) const;
 
   /// Outermost first.
   llvm::SmallVector<TileValue, 0> trips;
@@ -90,6 +95,7 @@ struct Sweep {
 
 /// The bursts that bring one operand of a tile on chip.
 struct Fetch {
+  mlir::Value buffer;
   /// Its cursor `operands[0]` is off chip, and `target` on chip.
   Sweep runs;
   TileValue runBytes;
@@ -106,9 +112,6 @@ struct Schedule {
     Along
   };
 
-  /// What a tile takes on chip.
-  int64_t getBufferWords() const;
-
   Unit unit = None;
   /// A tile is `tile` points of the result's loop `split`, and all loops
   /// inside.
@@ -118,7 +121,11 @@ struct Schedule {
   /// The points that one iteration takes: of the result and the reduction in
   /// the reduce stage, and of the result in the finish stage.
   int64_t width = 1, depth = 1, finishWidth = 1;
+  /// The steps in a row whose terms are joined before they meet their sum. A
+  /// layer with few sums then need not wait for its adder.
+  int64_t fold = 1;
 
+  /// The array's inputs are its input and then any scale.
   llvm::SmallVector<Fetch, 0> inputs, operands;
   Sweep reduce, finish;
   int64_t slots = 0;
@@ -131,17 +138,32 @@ struct Schedule {
   /// As `hls.segment` takes it.
   llvm::SmallVector<int64_t, 0> packing;
 
-  /// A quick estimate, with each size at its bound.
+  /// A quick estimate for the whole workload.
   double cycles = 0;
+};
+
+/// A run that an engine is planned for, and how often it comes.
+struct Workload {
+  /// The longest run. With state, also as many single steps as it has points.
+  static llvm::SmallVector<Workload, 2> getAll(mlir::func::FuncOp model);
+
+  RunSizes sizes;
+  int64_t count = 1;
 };
 
 /// Fills in a schedule whose unit, widths and tile are set.
 void completeSchedule(const Layer &layer, const EngineShape &shape,
                       Schedule &schedule);
+/// The cycles of a complete schedule, without building it.
+double guessCycles(const Layer &layer, const EngineShape &shape,
+                   const Schedule &schedule, const RunSizes &run);
 /// The fastest schedule of each layer whose buffers fit, or else the smallest.
 /// Fails if a user's directive cannot be obeyed.
 mlir::FailureOr<std::vector<Schedule>>
-scheduleLayers(llvm::ArrayRef<Layer> layers, const EngineShape &shape);
+scheduleLayers(llvm::ArrayRef<Layer> layers, llvm::ArrayRef<Workload> workloads,
+               const EngineShape &shape);
+/// Whether an array of this shape can take the layer's products.
+bool fitsArray(const Layer &layer, const EngineShape &shape);
 /// The layer with the most products among those that would share the array.
 const Layer *findArrayLayer(llvm::ArrayRef<Layer> layers);
 

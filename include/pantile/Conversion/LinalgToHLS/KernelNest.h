@@ -44,6 +44,30 @@ struct Source {
 
   /// The bounds as expressions that must not be negative. Sizes must be fixed.
   llvm::SmallVector<mlir::AffineExpr> getGuards() const;
+  /// `element`, or `i4` for a weight whose body masks off the low half of each
+  /// byte.
+  mlir::Type getStoredType() const;
+};
+
+/// The term of a sum, where that multiplies two sources.
+struct Product {
+  /// A value of the body that is one source, converted or masked.
+  struct Factor {
+    mlir::Value value;
+    size_t source;
+  };
+  enum Kind : uint8_t {
+    Plain,
+    /// Two bytes, of which one or both have a sign.
+    Bytes,
+    /// An f32 and then a weight's signed byte, taken before it becomes an f32.
+    Mixed
+  };
+
+  Kind kind;
+  std::array<Factor, 2> factors;
+  /// What a mixed product is multiplied by in its turn.
+  std::optional<Factor> scale;
 };
 
 /// A kernel of at most one reduction and the elementwise op after it.
@@ -68,6 +92,8 @@ public:
   /// The op that joins the sum, as its first operand, with a term. Null if the
   /// reduction has another form, and so cannot be a tree.
   mlir::Operation *getCombiner() const;
+  /// Empty unless the reduction is a sum of products, in 32 bits.
+  std::optional<Product> getProduct() const;
   /// The fewest iterations between two updates of one sum.
   int64_t getSeparation() const;
 

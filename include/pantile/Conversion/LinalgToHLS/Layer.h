@@ -37,7 +37,7 @@ struct Operand {
 /// The reduction or the epilogue, with all that it is given.
 struct Body {
   mlir::linalg::GenericOp op;
-  /// The largest first.
+  /// The one of which a word of results needs the most comes first.
   llvm::SmallVector<Operand, 2> operands;
   llvm::SmallVector<Guard, 2> guards;
   /// The value of each `linalg.index`.
@@ -56,6 +56,13 @@ struct Layer {
 
   /// The choice among the datapaths lies on the way of each sum.
   int64_t getSeparation() const { return nest.getSeparation() + 2; }
+  /// The operands of `product`. The scale may be null.
+  const Operand &getInput() const { return *find(product->factors[0]); }
+  const Operand &getWeight() const { return *find(product->factors[1]); }
+  const Operand *getScale() const {
+    return product->scale ? find(*product->scale) : nullptr;
+  }
+  const Operand *find(Product::Factor factor) const;
 
   KernelNest nest;
   /// The result's loops in the order of memory, then the reduction's.
@@ -70,12 +77,15 @@ struct Layer {
   Body reduction, epilogue;
   Operand result;
 
-  /// If the layer sums products of an input and a weight that the result's last
-  /// loop moves: the number of that weight among the reduction's two operands.
-  std::optional<size_t> weight;
+  /// Only if an array can make it: of an input and then a weight that the
+  /// result's last loop moves.
+  std::optional<Product> product;
   /// Equal for layers whose products can share an array, and for those whose
-  /// epilogues have the same ops.
-  std::vector<const void *> productKey, epilogueKey;
+  /// reductions or epilogues have the same ops.
+  std::vector<const void *> productKey, reductionKey, epilogueKey;
+  /// Equal for layers that differ only in where they read and write, and in
+  /// which dynamic sizes they have. Kinds are numbered from 0 as they appear.
+  size_t kind = 0;
 };
 
 /// Appends the ops that lead to `value` to `key`, so that equal keys mean equal

@@ -21,8 +21,7 @@ struct Holding {
     /// Each word is used as it arrives, by the iteration that writes a result.
     Passing,
     /// A circular buffer of `capacity` words. `lead` words are loaded before
-    /// the
-    /// first phase, and `rate` during each.
+    /// the first phase, and `rate` during each.
     Window,
     Rom
   } kind;
@@ -83,6 +82,20 @@ public:
                                 bool isReductionOutermost);
   /// The unrolled results that share the terms of one softmax.
   int64_t countSoftmaxRows(const Shape &shape) const;
+
+  /// Results whose products can share DSPs: they differ only in `loops`, of
+  /// which `factor` is no function. `count` of them take the same factors.
+  struct Sharing {
+    size_t factor = 0;
+    llvm::SmallVector<int64_t> loops;
+    int64_t count = 1;
+  };
+  /// The count is 1 unless a DSP can make two of these products.
+  Sharing getSharing(const Shape &shape) const;
+
+  /// How many neighbouring terms of a mixed product are added as integers. They
+  /// have the same scale. 0 for any other reduction, or if that gains nothing.
+  int64_t countAlignedTerms(const Shape &shape) const;
 
   /// The unrolled points, as offsets along each loop, with the result's loops
   /// changing slowest.

@@ -40,8 +40,9 @@ Core getCore(mlir::Operation *op, const Platform &platform);
 
 /// The nanoseconds of logic that one stage of a pipeline may have.
 double getStageNanoseconds(double clockNanoseconds);
-/// Records on `module` how far apart the updates of its sums must be.
-void setSeparation(mlir::ModuleOp module, const Platform &platform);
+/// Records on `module` how far apart the updates of its sums must be, and
+/// whether a DSP can make two products.
+void describeHardware(mlir::ModuleOp module, const Platform &platform);
 /// Builds as many of `adders` from LUTs as bring `total` within the budget of
 /// DSPs, and returns how many. Empty if it is over any budget even so.
 std::optional<int64_t> fitAdders(Resources &total, int64_t adders,

@@ -8,6 +8,7 @@
 #ifndef PANTILE_TARGET_HLS_ESTIMATOR_H
 #define PANTILE_TARGET_HLS_ESTIMATOR_H
 
+#include "pantile/Dialect/HLS/IR/RunSizes.h"
 #include "pantile/Target/HLS/Costs.h"
 
 namespace pantile::hls {
@@ -36,8 +37,9 @@ struct ProcessEstimate {
   mlir::func::CallOp call;
   mlir::func::FuncOp function;
   llvm::SmallVector<LoopEstimate, 2> loops;
-  /// With the FIFOs and buffers that it writes.
-  Resources resources;
+  /// All that it takes, and the part of that which is its ports and the FIFOs
+  /// and buffers that it writes.
+  Resources resources, connections;
   /// For a frame, if it never waits.
   int64_t cycles = 0;
 };
@@ -47,6 +49,9 @@ struct ProcessEstimate {
 std::vector<ProcessEstimate> estimateProcesses(mlir::ModuleOp design,
                                                const Platform &platform);
 
+/// Brings the estimates up to date after streams have changed their depths.
+void recountConnections(llvm::MutableArrayRef<ProcessEstimate> processes);
+
 Resources getResources(llvm::ArrayRef<ProcessEstimate> processes);
 
 struct LayerEstimate {
@@ -55,12 +60,12 @@ struct LayerEstimate {
 };
 
 /// Runs an engine's control tile by tile, with its double buffers and with the
-/// memory's bandwidth. `sizes` has a value for each of its dynamic sizes. The
-/// time that each process is busy is added to its cycles.
+/// memory's bandwidth. The time that each process is busy is added to its
+/// cycles.
 std::vector<LayerEstimate>
 simulateEngine(mlir::ModuleOp design,
                llvm::MutableArrayRef<ProcessEstimate> processes,
-               const Platform &platform, llvm::ArrayRef<int64_t> sizes);
+               const Platform &platform, const RunSizes &sizes);
 
 /// Runs the processes word by word, with bounded FIFOs and ports.
 class Simulator {
@@ -120,6 +125,7 @@ private:
 struct Estimate {
   /// Fails after a deadlock.
   static mlir::FailureOr<Estimate> get(mlir::ModuleOp design,
+                                       std::vector<ProcessEstimate> processes,
                                        const Platform &platform);
 
   std::vector<ProcessEstimate> processes;
@@ -131,13 +137,20 @@ struct Estimate {
   /// Only for an engine. Dynamic sizes are at their bounds, and states are
   /// empty.
   std::vector<LayerEstimate> layers;
-  /// The cycles with each dynamic size at its least and states all but full.
-  std::optional<int64_t> stepCycles;
+  /// The layers again with each dynamic size at its least, and states all but
+  /// full or empty. Only for an engine with such sizes.
+  std::vector<LayerEstimate> lastStep, firstStep;
 };
 
-/// Checks the rules that Vitis HLS sets for a dataflow design.
-mlir::LogicalResult checkLegality(mlir::ModuleOp design,
-                                  const Platform &platform);
+int64_t getCycles(llvm::ArrayRef<LayerEstimate> layers);
+int64_t getOffChipBytes(llvm::ArrayRef<LayerEstimate> layers);
+
+/// These check the rules that Vitis HLS sets for a dataflow design. Only one
+/// that passes the first can be estimated.
+mlir::LogicalResult checkStructure(mlir::ModuleOp design);
+mlir::LogicalResult checkProcesses(mlir::ModuleOp design,
+                                   llvm::ArrayRef<ProcessEstimate> processes,
+                                   const Platform &platform);
 
 } // namespace pantile::hls
 

@@ -19,7 +19,6 @@ namespace pantile::hls {
 #include "pantile/Target/HLS/Passes.h.inc"
 
 /// The platform that a pass's options name. A bad device is reported at `op`.
-
 mlir::FailureOr<Platform> getPlatform(mlir::Operation *op,
                                       llvm::StringRef device, double clock,
                                       Resources caps = {-1, -1, -1, -1, -1});

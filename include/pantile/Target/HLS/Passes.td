@@ -28,16 +28,19 @@ def LegalizeGraphPass : Pass<"hls-legalize-graph", "::mlir::func::FuncOp"> {
   let description = [{
     A stream has one writer, so a concatenation of fixed sizes becomes a choice
     between padded parts. A reduction over several long axes takes one at a time,
-    so that its operand need not be on chip at once. 16-bit floats are errors.
+    so that its operand need not be on chip at once, and a sum of products becomes
+    one op. 16-bit floats are errors, except for weights that are only widened.
   }];
 }
 
 def StreamAttentionPass : Pass<"hls-stream-attention", "::mlir::func::FuncOp"> {
-  let summary = "Split attention into two products, the second with an online softmax";
+  let summary = "Split attention into two products, with few passes over the scores";
   let description = [{
-    Only a dataflow design can take the result, in which `kernel.softmax` marks the
-    second product.
+    With `online`, `kernel.softmax` marks the second product, and only a dataflow
+    design can take the result. Otherwise that product's results are divided by
+    the sum of their weights. A causal mask becomes a comparison of positions.
   }];
+  let options = [Option<"online", "online", "bool", "true", "Let the second product take the softmax">];
   let dependentDialects = ["::pantile::kernel::KernelDialect"];
 }
 
@@ -61,7 +64,8 @@ def PlanEnginePass : HLS_PlanningPass<"hls-plan-engine"> {
   let summary = "Choose the size of an engine's array, datapaths and buffers";
   let description = [{
     Takes the engine with the fewest cycles among those that the estimator finds
-    to fit, or else the smallest. A user's `unroll` fixes the array.
+    to fit, or else the smallest. For a model with state, those are the cycles of
+    its longest run and of as many single steps. A user's `unroll` fixes the array.
   }];
 }
 

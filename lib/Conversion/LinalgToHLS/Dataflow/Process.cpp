@@ -306,6 +306,57 @@ int64_t Process::countSoftmaxRows(const Shape &shape) const {
                       : 0;
 }
 
+/// A ROM of one word is constants in the logic, whose products take no DSP.
+static bool hasWiredFactor(const Product &product, const Shape &shape) {
+  return llvm::any_of(product.factors, [&](Product::Factor factor) {
+    const Holding &holding = shape.holdings[factor.source];
+    return holding.kind == Holding::Rom && holding.capacity == 1;
+  });
+}
+
+Process::Sharing Process::getSharing(const Shape &shape) const {
+  std::optional<Product> product = getProduct();
+  Sharing best;
+  if (!product || product->kind != Product::Bytes ||
+      !kPairsProducts.get(kernel->getParentOp()) ||
+      hasWiredFactor(*product, shape))
+    return best;
+  for (auto [number, factor] : llvm::enumerate(product->factors)) {
+    const Source &source = sources[factor.source];
+    Sharing sharing{number};
+    for (int64_t loop : resultOrder) {
+      if (source.address.isFunctionOfDim(loop) ||
+          llvm::any_of(source.bounds, [&](const Bound &bound) {
+            return bound.index.isFunctionOfDim(loop);
+          }))
+        continue;
+      sharing.loops.push_back(loop);
+      sharing.count *= shape.unroll[loop];
+    }
+    if (sharing.count > best.count)
+      best = sharing;
+  }
+  return best;
+}
+
+int64_t Process::countAlignedTerms(const Shape &shape) const {
+  // A longer chain of DSPs only adds latency.
+  constexpr int64_t kMostTerms = 32;
+  std::optional<Product> product = getProduct();
+  if (!product || product->kind != Product::Mixed)
+    return 0;
+  const Source *scale =
+      product->scale ? &sources[product->scale->source] : nullptr;
+  int64_t terms = 1;
+  for (int64_t loop : llvm::reverse(reductionOrder)) {
+    if (scale &&
+        (scale->address.isFunctionOfDim(loop) || !scale->bounds.empty()))
+      break;
+    terms *= shape.unroll[loop];
+  }
+  return terms == 1 ? 0 : getDivisors(terms, kMostTerms).back();
+}
+
 int64_t Shape::getLead() const {
   int64_t lead = 0;
   for (const Holding &holding : holdings)

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Products.h"
 #include "Builders.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -60,7 +61,13 @@ private:
   /// Copies a body as far as `result`. Its input that is no source is
   /// `incoming`.
   Value compute(Value result, Value incoming, Point point);
-  Value reduce(Value total, ArrayRef<SmallVector<int64_t>> points);
+  SmallVector<Value> computeFactors(Product::Factor factor,
+                                    ArrayRef<SmallVector<int64_t>> points);
+  /// For each lane, the sum of its terms at `points`, or null if it takes no
+  /// pair.
+  SmallVector<Value> sumInPairs(ArrayRef<SmallVector<int64_t>> points);
+  Value sumTerms(ArrayRef<SmallVector<int64_t>> points);
+  Value reduce(Value total, Value terms, ArrayRef<SmallVector<int64_t>> points);
 
   /// One row of an online softmax, after this iteration's scores.
   struct Row {
@@ -130,7 +137,7 @@ Value ProcessBuilder::declareRom(const Source &source, const Holding &holding) {
   }
   return make<RomOp>(
       MemRefType::get({holding.capacity, std::ssize(holding.offsets)},
-                      source.element),
+                      source.getStoredType()),
       "weights", getStorage(holding), *source.prepared,
       AffineMap::get(1, 0, contents), holding.offsets);
 }
@@ -188,9 +195,10 @@ Value ProcessBuilder::readElement(Held &each, Point point) {
 
   Value &element = each.elements[offset];
   if (!element && holding.kind == Holding::Rom) {
-    element =
+    element = restoreByte(
+        *this,
         load(each.array, evaluate(process.countWords(first, shape).second),
-             llvm::find(holding.offsets, offset) - holding.offsets.begin());
+             llvm::find(holding.offsets, offset) - holding.offsets.begin()));
   } else if (!element && holding.run > 0) {
     element =
         load(each.array, evaluate(wrap(each, first.floorDiv(holding.width))),
@@ -222,7 +230,7 @@ Value ProcessBuilder::lookUp(Held &each, ValueRange indices) {
                                       index(layout.getOffset().getStatic()));
   int64_t copy = each.readers.front()++;
   return each.holding.kind == Holding::Rom
-             ? load(each.array, address, copy)
+             ? restoreByte(*this, load(each.array, address, copy))
              : load(each.array, address, {copy, 0});
 }
 
@@ -244,8 +252,69 @@ Value ProcessBuilder::compute(Value result, Value incoming, Point point) {
   });
 }
 
+SmallVector<Value>
+ProcessBuilder::computeFactors(Product::Factor factor,
+                               ArrayRef<SmallVector<int64_t>> points) {
+  return llvm::map_to_vector(points, [&](Point point) {
+    return compute(factor.value, nullptr, point);
+  });
+}
+
+SmallVector<Value>
+ProcessBuilder::sumInPairs(ArrayRef<SmallVector<int64_t>> points) {
+  SmallVector<Value> sums(shape.width);
+  Process::Sharing sharing = process.getSharing(shape);
+  if (sharing.count == 1)
+    return sums;
+  std::array<Product::Factor, 2> factors = process.getProduct()->factors;
+  auto getRow = [&](size_t factor, size_t lane) {
+    return computeFactors(factors[factor],
+                          points.slice(lane * shape.depth, shape.depth));
+  };
+  // The lanes that wait for a partner, by the point of their shared factors.
+  std::map<SmallVector<int64_t>, size_t> waiting;
+  for (size_t lane : llvm::seq(sums.size())) {
+    SmallVector<int64_t> point = points[lane * shape.depth];
+    for (int64_t loop : sharing.loops)
+      point[loop] = 0;
+    auto [entry, isAlone] = waiting.try_emplace(point, lane);
+    if (isAlone)
+      continue;
+    size_t partner = waiting.extract(entry).mapped(), own = 1 - sharing.factor;
+    SmallVector<Value> shared = getRow(sharing.factor, lane);
+    std::array<Value, 2> pair = multiplyInPairs(
+        *this, shared, {getRow(own, partner), getRow(own, lane)});
+    std::tie(sums[partner], sums[lane]) = std::pair(pair[0], pair[1]);
+  }
+  return sums;
+}
+
+Value ProcessBuilder::sumTerms(ArrayRef<SmallVector<int64_t>> points) {
+  Operation *combiner = process.getCombiner();
+  int64_t aligned = process.countAlignedTerms(shape);
+  if (aligned == 0)
+    return buildTree(combiner, llvm::map_to_vector(points, [&](Point point) {
+                       return compute(combiner->getOperand(1), nullptr, point);
+                     }));
+  Product product = *process.getProduct();
+  SmallVector<Value> terms;
+  for (; !points.empty(); points = points.drop_front(aligned)) {
+    // Lanes that align the same inputs are merged when common expressions are.
+    AlignedFloats inputs(
+        *this, computeFactors(product.factors[0], points.take_front(aligned)));
+    Value sum = inputs.multiply(
+        computeFactors(product.factors[1], points.take_front(aligned)));
+    terms.push_back(product.scale ? make<arith::MulFOp>(
+                                        sum, compute(product.scale->value,
+                                                     nullptr, points.front()))
+                                  : sum);
+  }
+  return buildTree(combiner, terms);
+}
+
 /// Adds the terms at `points` to `total`, which is null before the first.
-Value ProcessBuilder::reduce(Value total,
+/// `terms` is their sum, if that is built already.
+Value ProcessBuilder::reduce(Value total, Value terms,
                              ArrayRef<SmallVector<int64_t>> points) {
   Value start = make<arith::ConstantOp>(process.getIdentity());
   if (total)
@@ -258,10 +327,7 @@ Value ProcessBuilder::reduce(Value total,
           compute(getYielded(process.reduction), total ? total : start, point);
     return total;
   }
-  Value terms =
-      buildTree(combiner, llvm::map_to_vector(points, [&](Point point) {
-                  return compute(combiner->getOperand(1), nullptr, point);
-                }));
+  terms = terms ? terms : sumTerms(points);
   return total ? buildTree(combiner, {total, terms}) : terms;
 }
 
@@ -324,7 +390,7 @@ void ProcessBuilder::buildStep() {
     return ArrayRef(points).slice(lane * shape.depth, shape.depth);
   };
   BoolAttr softmax = process.getSoftmax();
-  SmallVector<Value> results(shape.width);
+  SmallVector<Value> results(shape.width), paired = sumInPairs(points);
   Value turn = sums ? evaluate(flatten(
                           ArrayRef(shape.order).take_back(shape.interleaved)))
                     : nullptr;
@@ -334,7 +400,7 @@ void ProcessBuilder::buildStep() {
     total = sums ? load(sums, turn, lane) : nullptr;
     total = softmax ? reduceWithSoftmax(total, getRow(getLane(lane), turn),
                                         getLane(lane))
-                    : reduce(total, getLane(lane));
+                    : reduce(total, paired[lane], getLane(lane));
     if (sums)
       store(total, sums, turn, lane);
   }

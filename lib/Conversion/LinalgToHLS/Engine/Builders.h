@@ -15,8 +15,15 @@
 namespace pantile::hls {
 
 struct Job {
+  Job(const Layer &layer, const Schedule &schedule);
+  /// `size`, with each dynamic size as its number in `symbols`.
+  mlir::AffineExpr getFormula(nn::Size size) const;
+
   const Layer &layer;
   const Schedule &schedule;
+  /// The dynamic sizes that the layer uses. The stages get only these, so like
+  /// layers share their formulas though each has a state of its own.
+  llvm::SmallSetVector<nn::SymbolAttr, 2> symbols;
   /// The word at which its packed weights start.
   int64_t weights = 0;
 };
@@ -29,8 +36,9 @@ struct Program {
   EngineShape shape;
   std::vector<Job> jobs;
   llvm::SmallVector<nn::SymbolAttr> symbols;
-  /// The most loops around the tiles of a layer.
-  size_t outerLoops = 0;
+  /// The most loops around the tiles of a layer, and the most sizes that one
+  /// uses.
+  size_t outerLoops = 0, sizeCount = 0;
   mlir::VectorType word;
 
   /// The word at which each buffer starts, and the words of the whole memory.
@@ -39,8 +47,9 @@ struct Program {
   int64_t words = 0;
 };
 
-/// After its own arguments, a stage takes the layer, the tile, the counters of
-/// the loops around the tiles, and the dynamic sizes.
+/// After its own arguments, a stage takes the layer, the number of tiles done,
+/// the trips of all but the outermost of the loops that count them, from the
+/// inside, and the layer's dynamic sizes.
 class StageBuilder : public FunctionBuilder {
 public:
   using Named = std::pair<llvm::StringRef, mlir::Type>;
@@ -53,7 +62,10 @@ public:
   /// These two are computed ahead of all loops, wherever they are asked for.
   mlir::Value get(const llvm::Twine &label, Ask<nn::Size> ask);
   mlir::Value getForTile(const llvm::Twine &label, Ask<TileValue> ask);
-  mlir::Value getSize(nn::Size size);
+  /// Whether the layer is one for which `ask` gives true.
+  mlir::Value test(const llvm::Twine &label, Ask<bool> ask);
+  /// The value of one of `Job::getFormula`.
+  mlir::Value evaluate(mlir::AffineExpr formula);
 
   using GetSweep = llvm::function_ref<const Sweep *(const Job &)>;
   using GetCursor = std::function<const Sweep::Cursor *(const Sweep &)>;
@@ -91,23 +103,34 @@ public:
   /// The word that holds `byte`, and the byte's place in it.
   mlir::Value getWord(mlir::Value byte);
   mlir::Value getRest(mlir::Value byte);
+  mlir::Value getZeroWord() {
+    return make<mlir::arith::ConstantOp>(getZeroAttr(program.word));
+  }
+  /// The word that starts at the place of `byte` in `low`, and goes on in
+  /// `high`.
+  mlir::Value shift(mlir::Value low, mlir::Value high, mlir::Value byte,
+                    int64_t granule) {
+    return make<ShiftOp>(low, high, getRest(byte), granule);
+  }
   mlir::Value read(mlir::Value channel, mlir::Value place = {});
   void write(mlir::Value channel, mlir::Value word, mlir::Value place = {});
 
   const Program &program;
-  mlir::Value layer;
-  /// The tile's number, and then the counters of the loops around the tiles.
-  llvm::SmallVector<mlir::Value> place;
+  mlir::Value layer, done;
+  llvm::SmallVector<mlir::Value> trips, sizes;
 
 private:
   /// Moves to the end of what is computed ahead of all loops.
   void moveAhead() { setInsertionPoint(prologueEnd); }
   mlir::Value getTable(const llvm::Twine &label,
                        llvm::ArrayRef<int64_t> values);
+  /// The tile's number, and then the counters of the loops around the tiles.
+  llvm::ArrayRef<mlir::Value> getPlace();
   mlir::Value getMissing();
 
   mlir::Operation *prologueEnd;
-  mlir::Value missing;
+  mlir::Value missing, kind;
+  llvm::SmallVector<mlir::Value> place;
   std::map<llvm::SmallVector<int64_t>, mlir::Value> tables;
 };
 

@@ -7,6 +7,7 @@
 
 #include "pantile/Conversion/LinalgToHLS/Engine.h"
 #include <map>
+#include <set>
 
 using namespace mlir;
 using namespace pantile;
@@ -22,49 +23,124 @@ const Layer *hls::findArrayLayer(ArrayRef<Layer> layers) {
     return std::pair(totals[layer.productKey], layer.nest.getMacs());
   };
   for (const Layer &layer : layers)
-    if (layer.weight && (!best || rank(layer) > rank(*best)))
+    if (layer.product && (!best || rank(layer) > rank(*best)))
       best = &layer;
   return best;
+}
+
+bool hls::fitsArray(const Layer &layer, const EngineShape &shape) {
+  const Operand *scale = layer.product ? layer.getScale() : nullptr;
+  // The scales of a set come from one word.
+  return layer.product &&
+         (!scale ||
+          shape.getArrayWidth() * scale->getBytes() <= shape.getWordBytes());
+}
+
+using Key = std::vector<const void *>;
+
+/// The bodies that get more than one lane: those that would otherwise take over
+/// 4% of the array's time. For a run that comes often, the share is a tenth of
+/// that, since nothing else hides its latency.
+static std::set<Key> findMajorBodies(ArrayRef<Layer> layers,
+                                     ArrayRef<Workload> workloads,
+                                     const EngineShape &shape) {
+  std::set<Key> major;
+  for (const Workload &workload : workloads) {
+    std::map<Key, int64_t> points;
+    int64_t macs = 0;
+    for (const Layer &layer : layers) {
+      auto sizes = llvm::map_to_vector(layer.sizes, [&](nn::Size size) {
+        return workload.sizes.evaluate(size);
+      });
+      points[layer.epilogueKey] +=
+          llvm::product_of(ArrayRef(sizes).take_front(layer.rank));
+      points[layer.reductionKey] += llvm::product_of(sizes);
+      macs += layer.nest.getMacs() > 0 ? llvm::product_of(sizes) : 0;
+    }
+    int64_t negligible = macs / shape.getArrayWidth() / shape.depth /
+                         (workload.count > 1 ? 250 : 25);
+    for (const auto &[key, count] : points)
+      if (count >= negligible)
+        major.insert(key);
+  }
+  return major;
+}
+
+/// The steps whose terms a reduction outside the array can join. With one lane
+/// of sums, adders are cheap.
+static int64_t chooseFold(const Layer &layer, const Schedule &unit,
+                          const EngineShape &shape) {
+  constexpr int64_t kMostForOneLane = 8;
+  if (shape.fold == 1 || !layer.nest.getCombiner())
+    return 1;
+  int64_t steps =
+      divideCeilSigned(layer.sizes[layer.depthLoop].getMax(), unit.depth);
+  return int64_t{1} << llvm::Log2_64(
+             std::min(steps, unit.width > 1 ? shape.fold : kMostForOneLane));
 }
 
 /// The ways to put lanes on a layer.
 static SmallVector<Schedule, 0> listUnits(const Layer &layer,
                                           const EngineShape &shape,
-                                          bool hasArray, bool isMinor) {
-  int64_t widest = layer.result.getBytes();
+                                          bool hasArray,
+                                          const std::set<Key> &major) {
+  int64_t widest = layer.result.getBytes(), sumBytes = 0;
   for (const Source &source : layer.nest.sources)
     widest = std::max(widest, getBits(source.element) / 8);
   if (layer.reduction.op)
-    widest =
-        std::max(widest, getBits(getYielded(layer.reduction.op).getType()) / 8);
-  int64_t lanes = isMinor ? 1 : std::max<int64_t>(4 * shape.width / widest, 1);
+    sumBytes = getBits(getYielded(layer.reduction.op).getType()) / 8;
+  kernel::RequestAttr request = layer.nest.getRequest();
+  auto countLanes = [&](const Key &key, int64_t width) {
+    return request || major.contains(key)
+               ? std::max<int64_t>(4 * width / std::max(widest, sumBytes), 1)
+               : 1;
+  };
   size_t lane = layer.rank - 1;
-  int64_t finish =
-      layer.epilogue.hasLanesAlong(lane) && layer.sizes[lane] != 1 ? lanes : 1;
+  bool hasLanes = layer.epilogue.hasLanesAlong(lane) && layer.sizes[lane] != 1;
+  // The lanes of a copy are only wires.
+  bool isCopy = !layer.reduction.op && !request &&
+                isa<BlockArgument>(getYielded(layer.epilogue.op));
+  int64_t finish = !hasLanes ? 1
+                   : isCopy  ? shape.getWordBytes() / widest
+                             : countLanes(layer.epilogueKey, shape.width);
   if (!layer.reduction.op)
     return {{.finishWidth = finish}};
 
   SmallVector<Schedule, 0> units;
   if (hasArray) {
     Body input = layer.reduction;
-    input.operands.erase(&input.operands[*layer.weight]);
+    input.operands = {layer.getInput()};
+    const Operand *scale = layer.getScale();
     bool isDeep = input.hasLanesAlong(layer.depthLoop) &&
-                  input.operands.front().address.steps[layer.depthLoop] != 0;
+                  layer.getInput().address.steps[layer.depthLoop] != 0 &&
+                  !(scale && scale->address.steps[layer.depthLoop] != 0);
     units.push_back({.unit = Schedule::Array,
                      .width = shape.getArrayWidth(),
                      .depth = isDeep ? shape.depth : 1,
                      .finishWidth = finish});
-    if (kernel::RequestAttr request = layer.nest.getRequest();
-        isDeep || (request && request.getUnroll()))
+    if (isDeep || (request && request.getUnroll()))
       return units;
   }
-  int64_t across = layer.reduction.hasLanesAlong(lane) ? finish : 1;
-  units.push_back(
-      {.unit = Schedule::Across, .width = across, .finishWidth = across});
+  auto add = [&](Schedule unit) {
+    units.push_back(unit);
+    if (unit.fold = chooseFold(layer, unit, shape); unit.fold > 1)
+      units.push_back(unit);
+  };
+  int64_t lanes = countLanes(layer.reductionKey, shape.reduceWidth);
+  int64_t across = hasLanes && layer.reduction.hasLanesAlong(lane) ? lanes : 1;
+  // The finish stage can take a slot in pieces only if the sums fill it.
+  if (across * sumBytes == shape.parts * shape.getWordBytes() && !request) {
+    add({.unit = Schedule::Across,
+         .width = across,
+         .finishWidth = std::min(across, finish)});
+  } else {
+    across = std::min(across, countLanes(layer.reductionKey, shape.width));
+    add({.unit = Schedule::Across, .width = across, .finishWidth = across});
+  }
   if (across == 1 && lanes > 1 &&
       layer.reduction.hasLanesAlong(layer.depthLoop) &&
       layer.nest.getCombiner())
-    units.push_back({.unit = Schedule::Along, .depth = lanes});
+    add({.unit = Schedule::Along, .depth = lanes});
   return units;
 }
 
@@ -105,12 +181,14 @@ static double getExcess(const Schedule &schedule, const EngineShape &shape) {
   double excess =
       over(schedule.slots, std::max(shape.capacity / shape.parts, kSmall)) *
       static_cast<double>(shape.parts);
-  for (ArrayRef<Fetch> fetches :
-       {ArrayRef(schedule.inputs), ArrayRef(schedule.operands)})
-    for (auto [number, fetch] : llvm::enumerate(fetches))
-      excess += over(fetch.words + 1,
-                     number == 0 ? shape.capacity
-                                 : std::max(shape.capacity / 4, kSmall));
+  int64_t lesser = std::max(shape.capacity / 4, kSmall);
+  for (auto [number, fetch] : llvm::enumerate(schedule.inputs))
+    excess += over(fetch.words, number == 0 || schedule.unit == Schedule::Array
+                                    ? shape.capacity
+                                    : lesser);
+  for (auto [number, fetch] : llvm::enumerate(schedule.operands))
+    excess += over(fetch.words, std::min(number == 0 ? shape.capacity : lesser,
+                                         shape.operandCapacity));
   return excess;
 }
 
@@ -181,41 +259,48 @@ obey(const Layer &layer, const Schedule &unit) {
   return tiles;
 }
 
-FailureOr<std::vector<Schedule>> hls::scheduleLayers(ArrayRef<Layer> layers,
-                                                     const EngineShape &shape) {
-  const Layer *array = findArrayLayer(layers);
-  // A datapath that would take under 4% of the array's time with one lane gets
-  // no more.
-  std::map<std::vector<const void *>, int64_t> points;
-  int64_t macs = 0;
-  for (const Layer &layer : layers) {
-    points[layer.epilogueKey] += llvm::product_of(
-        ArrayRef(layer.nest.sizes)
-            .take_front(layer.weight ? layer.nest.rank
-                                     : layer.nest.sizes.size()));
-    macs += layer.nest.getMacs();
-  }
-  int64_t negligible = macs / shape.getArrayWidth() / shape.depth / 25;
-  std::vector<Schedule> schedules;
-  for (const Layer &layer : layers) {
-    Schedule &best = schedules.emplace_back();
-    std::pair least(HUGE_VAL, HUGE_VAL);
-    for (const Schedule &unit :
-         listUnits(layer, shape,
-                   layer.weight && layer.productKey == array->productKey,
-                   points[layer.epilogueKey] < negligible &&
-                       !layer.nest.getRequest())) {
-      auto tiles = obey(layer, unit);
-      if (failed(tiles))
-        return failure();
-      for (std::pair<size_t, int64_t> tile : *tiles) {
-        Schedule trial = unit;
-        std::tie(trial.split, trial.tile) = tile;
-        completeSchedule(layer, shape, trial);
-        if (std::pair rank(getExcess(trial, shape), trial.cycles); rank < least)
-          std::tie(best, least) = std::pair(std::move(trial), rank);
-      }
+static FailureOr<Schedule> chooseTile(const Layer &layer,
+                                      ArrayRef<Schedule> units,
+                                      ArrayRef<Workload> workloads,
+                                      const EngineShape &shape) {
+  Schedule best;
+  std::pair least(HUGE_VAL, HUGE_VAL);
+  for (const Schedule &unit : units) {
+    auto tiles = obey(layer, unit);
+    if (failed(tiles))
+      return failure();
+    for (std::pair<size_t, int64_t> tile : *tiles) {
+      Schedule choice = unit;
+      std::tie(choice.split, choice.tile) = tile;
+      Schedule trial = choice;
+      completeSchedule(layer, shape, trial);
+      for (const Workload &workload : workloads)
+        choice.cycles += static_cast<double>(workload.count) *
+                         guessCycles(layer, shape, trial, workload.sizes);
+      if (std::pair rank(getExcess(trial, shape), choice.cycles); rank < least)
+        std::tie(best, least) = std::pair(std::move(choice), rank);
     }
+  }
+  return best;
+}
+
+FailureOr<std::vector<Schedule>>
+hls::scheduleLayers(ArrayRef<Layer> layers, ArrayRef<Workload> workloads,
+                    const EngineShape &shape) {
+  const Layer *array = findArrayLayer(layers);
+  std::set<Key> major = findMajorBodies(layers, workloads, shape);
+  std::vector<Schedule> choices, schedules;
+  for (const Layer &layer : layers) {
+    if (layer.kind == choices.size()) {
+      bool hasArray =
+          fitsArray(layer, shape) && layer.productKey == array->productKey;
+      FailureOr<Schedule> choice = chooseTile(
+          layer, listUnits(layer, shape, hasArray, major), workloads, shape);
+      if (failed(choice))
+        return failure();
+      choices.push_back(std::move(*choice));
+    }
+    completeSchedule(layer, shape, schedules.emplace_back(choices[layer.kind]));
   }
   return schedules;
 }

@@ -13,22 +13,26 @@ using namespace pantile::hls;
 using Predicate = arith::CmpIPredicate;
 
 Datapath::Datapath(StageBuilder &builder, const Connections &connections,
-                   bool isFinish)
-    : builder(builder), program(builder.program), connections(connections),
-      isFinish(isFinish) {
+                   function_ref<std::optional<Task>(const Job &)> getTask)
+    : builder(builder), program(builder.program), connections(connections) {
   std::map<std::vector<const void *>, size_t> numbers;
-  for (const Job &job : program.jobs)
-    if (getSweep(job))
+  for (const Job &job : program.jobs) {
+    variantOf.emplace_back();
+    if (tasks.emplace_back(getTask(job)))
       addVariant(job, numbers);
+  }
+}
+
+const Datapath::Task *Datapath::find(const Job &job) const {
+  const std::optional<Task> &task = tasks[&job - program.jobs.data()];
+  return task ? &*task : nullptr;
 }
 
 void Datapath::addVariant(
     const Job &job, std::map<std::vector<const void *>, size_t> &numbers) {
-  const Body &body = getBody(job);
-  const Schedule &schedule = job.schedule;
-  int64_t lanes =
-      isFinish ? schedule.finishWidth : schedule.width * schedule.depth;
-  std::vector<const void *> key;
+  const Task &task = *find(job);
+  const Body &body = task.body;
+  std::vector<const void *> key = task.key;
   SmallVector<arith::ConstantOp> constants;
   auto describe = [&](Value value) {
     for (auto [number, operand] : llvm::enumerate(body.operands)) {
@@ -37,7 +41,7 @@ void Datapath::addVariant(
       key.insert(
           key.end(),
           {toKey(static_cast<int64_t>(number)),
-           toKey(lanes > 1 && operand.address.steps[getLaneLoop(job)] != 0),
+           toKey(task.points > 1 && operand.address.steps[task.laneLoop] != 0),
            operand.guards.empty()
                ? nullptr
                : operand.source.padding.getAsOpaquePointer()});
@@ -45,13 +49,21 @@ void Datapath::addVariant(
     }
     for (const Source &lookup : body.lookups)
       if (lookup.value == value)
-        key.insert(key.end(), {lookup.layout.getAsOpaquePointer(),
-                               toKey(program.places.at(lookup.buffer))});
+        key.insert(
+            key.end(),
+            {lookup.layout.getAsOpaquePointer(),
+             job.getFormula(lookup.layout.getOffset()).getAsOpaquePointer(),
+             toKey(program.places.at(lookup.buffer))});
     if (const auto *position = llvm::find_if(
             body.positions,
             [&](const auto &each) { return each.first == value; });
         position != body.positions.end()) {
       key.push_back(toKey(position - body.positions.begin()));
+      return true;
+    }
+    if (auto symbol = value.getDefiningOp<kernel::SymbolOp>()) {
+      key.push_back(
+          job.getFormula(nn::Size(symbol.getSymbol())).getAsOpaquePointer());
       return true;
     }
     key.push_back(toKey(-1));
@@ -61,21 +73,19 @@ void Datapath::addVariant(
     constants.push_back(constant);
     return true;
   };
-  if (isFinish || schedule.unit != Schedule::Array) {
-    key = {toKey(lanes), isFinish ? nullptr : toKey(schedule.unit),
-           isFinish ? nullptr
-                    : job.layer.nest.getIdentity().getAsOpaquePointer()};
-    appendKey(getYielded(body.op), key, describe);
+  if (task.result) {
+    key.insert(key.end(), {toKey(task.points), toKey(task.lanes)});
+    appendKey(task.result, key, describe);
   }
-  size_t number = variantOf[&job] =
+  size_t number = variantOf.back() =
       numbers.try_emplace(key, variants.size()).first->second;
   variants.resize(numbers.size());
   variants[number].jobs.push_back(&job);
   variants[number].constants.push_back(constants);
 }
 
-StageBuilder::GetCursor
-Datapath::getListed(SmallVector<Sweep::Cursor, 0> Sweep::*list, size_t number) {
+static StageBuilder::GetCursor
+getListed(SmallVector<Sweep::Cursor, 0> Sweep::*list, size_t number) {
   return [=](const Sweep &sweep) {
     return number < (sweep.*list).size() ? &(sweep.*list)[number] : nullptr;
   };
@@ -107,66 +117,90 @@ void Datapath::walk(SmallVector<StageBuilder::Cursor> cursors,
       });
 }
 
-Value Datapath::shift(Value low, Value high, Value bytes, int64_t granule) {
-  return builder.make<ShiftOp>(low, high, bytes, granule);
+int64_t Datapath::getGranule(const StageBuilder::GetCursor &getCursor) const {
+  return builder.getGranule([&](const Job &job) { return getSweep(job); },
+                            getCursor);
 }
 
 void Datapath::readOperands() {
-  Value none =
-      builder.make<arith::ConstantOp>(builder.getZeroAttr(program.word));
   for (auto [number, buffer, byte] :
        llvm::enumerate(connections.operands, addresses)) {
-    int64_t granule =
-        builder.getGranule([&](const Job &job) { return getSweep(job); },
-                           getListed(&Sweep::operands, number));
-    // In a layer without this operand, the cursor may point anywhere.
-    Value isUsed =
-        builder.get("x" + Twine(number) + "_is_used",
-                    [&](const Job &job) -> std::optional<nn::Size> {
-                      return getSweep(job)
-                                 ? std::optional<nn::Size>(
-                                       number < getSweep(job)->operands.size())
-                                 : std::nullopt;
-                    });
-    words.push_back(
-        builder
-            .choose(builder.equals(isUsed, 1), none,
-                    [&]() -> SmallVector<Value> {
-                      Value at = builder.getWord(byte),
-                            low = builder.load(buffer, at);
-                      if (granule == program.shape.getWordBytes())
-                        return {low};
-                      return {
-                          shift(low,
-                                builder.load(buffer,
-                                             builder.add(at, builder.index(1))),
-                                builder.getRest(byte), granule)};
-                    })
-            .front());
+    // In idle lanes, and in a layer without this operand, the cursor may point
+    // anywhere.
+    auto load = [&](Value at) {
+      int64_t last = cast<MemRefType>(buffer.getType()).getDimSize(0) - 1;
+      return builder.load(buffer, last == 0 ? builder.index(0)
+                                            : builder.make<arith::MinUIOp>(
+                                                  at, builder.index(last)));
+    };
+    int64_t granule = getGranule(getListed(&Sweep::operands, number));
+    Value at = builder.getWord(byte), word = load(at);
+    if (granule < program.shape.getWordBytes())
+      word = builder.shift(word, load(builder.add(at, builder.index(1))), byte,
+                           granule);
+    words.push_back(word);
   }
 }
 
-Value Datapath::isActive(const Variant &variant) {
-  Value chosen = builder.get("datapath", [&](const Job &job) {
-    return variantOf.contains(&job)
-               ? std::optional<nn::Size>(variantOf.at(&job))
+Value Datapath::isActive(ArrayRef<const Variant *> members) {
+  return builder.test("is_active", [&](const Job &job) {
+    return find(job)
+               ? std::optional(llvm::is_contained(
+                     members, &variants[variantOf[&job - program.jobs.data()]]))
                : std::nullopt;
   });
-  return builder.equals(chosen, &variant - variants.data());
 }
 
-SmallVector<Value>
-Datapath::dispatch(SmallVector<Value> results,
-                   function_ref<SmallVector<Value>(const Variant &)> body) {
-  for (const Variant &variant : variants)
-    results = builder.choose(isActive(variant), results, [&] {
-      llvm::SaveAndRestore location(
-          builder.location, variant.jobs.front()->layer.nest.kernel->getLoc());
-      SmallVector<Value> own = body(variant);
-      llvm::append_range(own, ArrayRef(results).drop_front(own.size()));
-      return own;
-    });
-  return results;
+Value Datapath::buildShared(ArrayRef<const Variant *> members,
+                            function_ref<Value(const Variant &, Value)> build) {
+  llvm::MapVector<std::pair<int64_t, const Variant *>,
+                  SmallVector<const Variant *>>
+      groups;
+  for (const Variant *variant : members) {
+    const Task &task = *find(*variant->jobs.front());
+    groups[{task.lanes, task.body.lookups.empty() ? nullptr : variant}]
+        .push_back(variant);
+  }
+  Value word = builder.getZeroWord();
+  for (auto &[key, group] : groups) {
+    llvm::SaveAndRestore location(
+        builder.location, group.front()->getLayer().nest.kernel->getLoc());
+    word =
+        builder
+            .choose(isActive(group), word,
+                    [&]() -> SmallVector<Value> {
+                      // Elements of different types lie in different words.
+                      llvm::MapVector<
+                          Type, std::pair<Value, SmallVector<const Variant *>>>
+                          byType;
+                      SmallVector<Value> each =
+                          buildLanes(key.first, [&](Value lane) {
+                            SharedCores cores(builder);
+                            for (const Variant *variant : group) {
+                              Value active = isActive(variant),
+                                    value = cores.add(active, [&] {
+                                      return build(*variant, lane);
+                                    });
+                              auto &[chosen, owners] = byType[value.getType()];
+                              chosen = chosen ? builder.fold<arith::SelectOp>(
+                                                    active, value, chosen)
+                                              : value;
+                              owners.push_back(variant);
+                            }
+                            return llvm::map_to_vector(
+                                byType, [](const auto &entry) {
+                                  return entry.second.first;
+                                });
+                          });
+                      for (auto [own, entry] :
+                           llvm::drop_begin(llvm::zip(each, byType)))
+                        each.front() = builder.fold<arith::SelectOp>(
+                            isActive(entry.second.second), own, each.front());
+                      return {each.front()};
+                    })
+            .front();
+  }
+  return word;
 }
 
 SmallVector<Value>
@@ -194,9 +228,9 @@ Value Datapath::moveAlong(const Twine &label, Value lane,
                           function_ref<const Linear *(const Body &)> getForm) {
   Value mask = builder.get(
       label + "_lanes", [&](const Job &job) -> std::optional<nn::Size> {
-        const Linear *form = getSweep(job) ? getForm(getBody(job)) : nullptr;
+        const Linear *form = find(job) ? getForm(find(job)->body) : nullptr;
         return form ? std::optional<nn::Size>(
-                          form->steps[getLaneLoop(job)] == 1 ? -1 : 0)
+                          form->steps[find(job)->laneLoop] == 1 ? -1 : 0)
                     : std::nullopt;
       });
   return builder.fold<arith::AndIOp>(lane, mask);
@@ -205,8 +239,8 @@ Value Datapath::moveAlong(const Twine &label, Value lane,
 Value Datapath::isInside(size_t number, Value lane) {
   std::string label = "guard" + std::to_string(number);
   Value last = builder.get(label + "_last", [&](const Job &job) {
-    return number < getBody(job).guards.size()
-               ? getBody(job).guards[number].size - 1
+    return find(job) && number < find(job)->body.guards.size()
+               ? find(job)->body.guards[number].size - 1
                : -1;
   });
   Value moved = moveAlong(label, lane, [&](const Body &body) {
@@ -217,20 +251,22 @@ Value Datapath::isInside(size_t number, Value lane) {
                          last);
 }
 
-Value Datapath::lookUp(const Source &source, ValueRange indices) {
+Value Datapath::lookUp(const Job &job, const Source &source,
+                       ValueRange indices) {
   int64_t perWord = getBits(program.word) / getBits(source.element);
-  Value at = builder.add(builder.getDistance(source.layout, indices),
-                         builder.getSize(source.layout.getOffset()));
+  Value at =
+      builder.add(builder.getDistance(source.layout, indices),
+                  builder.evaluate(job.getFormula(source.layout.getOffset())));
   Value word = builder.read(
       connections.lookups,
       builder.add(builder.fold<arith::ShRSIOp>(
                       at, builder.index(llvm::Log2_64(perWord))),
                   builder.index(program.places.at(source.buffer))));
   int64_t bytes = getBits(source.element) / 8;
-  word = shift(word, word,
-               builder.getRest(builder.fold<arith::ShLIOp>(
-                   at, builder.index(llvm::Log2_64(bytes)))),
-               bytes);
+  word = builder.shift(
+      word, word,
+      builder.fold<arith::ShLIOp>(at, builder.index(llvm::Log2_64(bytes))),
+      bytes);
   return builder.make<ElementOp>(source.element, word, builder.index(0));
 }
 
@@ -257,7 +293,7 @@ Value Datapath::getConstant(const Variant &variant, size_t number) {
 Value Datapath::compute(const Variant &variant, Value result, Value incoming,
                         Value lane) {
   const Job &job = *variant.jobs.front();
-  const Body &body = getBody(job);
+  const Body &body = find(job)->body;
   IRMapping constants;
   for (auto [number, constant] : llvm::enumerate(variant.constants.front()))
     constants.map(constant->getResult(0), getConstant(variant, number));
@@ -265,10 +301,10 @@ Value Datapath::compute(const Variant &variant, Value result, Value incoming,
       result,
       [&](Value original, ValueRange indices) -> Value {
         if (auto symbol = original.getDefiningOp<kernel::SymbolOp>())
-          return builder.getSize(nn::Size(symbol.getSymbol()));
+          return builder.evaluate(job.getFormula(nn::Size(symbol.getSymbol())));
         for (const Source &lookup : body.lookups)
           if (lookup.value == original)
-            return lookUp(lookup, indices);
+            return lookUp(job, lookup, indices);
         for (auto [number, position] : llvm::enumerate(body.positions))
           if (position.first == original)
             return builder.add(
@@ -284,8 +320,8 @@ Value Datapath::compute(const Variant &variant, Value result, Value incoming,
             continue;
           Value element = builder.make<ElementOp>(
               operand.source.element, word,
-              operand.address.steps[getLaneLoop(job)] == 0 ? builder.index(0)
-                                                           : lane);
+              operand.address.steps[find(job)->laneLoop] == 0 ? builder.index(0)
+                                                              : lane);
           for (unsigned guard : operand.guards)
             element = builder.make<arith::SelectOp>(
                 isInside(guard, lane), element,

@@ -1,7 +1,7 @@
 //===- Engine.cpp - Join an engine's stages, and run the layers -----------===//
 //
 // The top function counts the layers. For each it calls a dataflow loop over
-// the tiles, in which a stage that no layer needs is left out.
+// all its tiles, in which a stage that no layer needs is left out.
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,7 +32,11 @@ public:
 private:
   Value addPort(StringRef label);
   Value addStream(StringRef label, int64_t depth);
-  Value addBuffer(const Twine &label, ArrayRef<int64_t> shape);
+  /// It has the words that `getWords` gives at most, and the location of the
+  /// layer that needs them. Null if none needs any.
+  Value addBuffer(const Twine &label,
+                  function_ref<int64_t(const Schedule &)> getWords,
+                  ArrayRef<int64_t> banks = {});
   /// One for each operand of the stage that has the most.
   SmallVector<Value> addBuffers(StringRef label, GetFetches fetches);
   void addStage(StringRef name, ArrayRef<Value> connections,
@@ -41,6 +45,7 @@ private:
   addDatapath(StringRef name, Connections connections,
               function_ref<void(StageBuilder &, const Connections &)> build);
   void placeBuffers();
+  void chooseSizes(StageBuilder &top) const;
   void finish(func::FuncOp function);
 
   ModuleOp design;
@@ -77,10 +82,21 @@ Value EngineBuilder::addStream(StringRef label, int64_t depth) {
   return stream;
 }
 
-Value EngineBuilder::addBuffer(const Twine &label, ArrayRef<int64_t> shape) {
+Value EngineBuilder::addBuffer(const Twine &label,
+                               function_ref<int64_t(const Schedule &)> getWords,
+                               ArrayRef<int64_t> banks) {
+  const Job &largest =
+      *llvm::max_element(program.jobs, [&](const Job &a, const Job &b) {
+        return getWords(a.schedule) < getWords(b.schedule);
+      });
+  SmallVector<int64_t> shape = {getWords(largest.schedule)};
+  if (shape.front() == 0)
+    return {};
+  llvm::append_range(shape, banks);
   OpBuilder builder(dataflow);
   auto buffer = PingPongOp::create(
-      builder, location, MemRefType::get(shape, program.word), label.str(),
+      builder, largest.layer.nest.kernel->getLoc(),
+      MemRefType::get(shape, program.word), label.str(),
       shape.front() == 1 ? Storage::Lut : chooseStorage(shape.front()));
   labels[buffer] = buffer.getLabel();
   return buffer;
@@ -88,20 +104,21 @@ Value EngineBuilder::addBuffer(const Twine &label, ArrayRef<int64_t> shape) {
 
 SmallVector<Value> EngineBuilder::addBuffers(StringRef label,
                                              GetFetches fetches) {
-  SmallVector<int64_t> sizes;
-  for (const Job &job : program.jobs) {
-    sizes.resize(std::max(sizes.size(), (job.schedule.*fetches).size()));
-    // A read also takes the word after the one that it starts in.
-    for (auto [size, fetch] : llvm::zip(sizes, job.schedule.*fetches))
-      size = std::max(size, fetch.words + 1);
-  }
   SmallVector<Value> buffers;
-  for (auto [number, size] : llvm::enumerate(sizes))
-    buffers.push_back(addBuffer(label + Twine(number), size));
+  while (Value buffer = addBuffer(
+             label + Twine(buffers.size()), [&](const Schedule &schedule) {
+               return buffers.size() < (schedule.*fetches).size()
+                          ? (schedule.*fetches)[buffers.size()].words
+                          : 0;
+             }))
+    buffers.push_back(buffer);
   return buffers;
 }
 
 void EngineBuilder::finish(func::FuncOp function) {
+  if (!program.shape.sharesProducts)
+    for (auto share : llvm::make_early_inc_range(function.getOps<ShareOp>()))
+      share.erase();
   IRRewriter rewriter(design.getContext());
   (void)runRegionDCE(rewriter, function.getBody());
   design.push_back(function);
@@ -163,7 +180,7 @@ void EngineBuilder::placeBuffers() {
 
 void EngineBuilder::buildTiles() {
   // The tile is not an argument here, but the counter.
-  Value unused = tiles.place.front();
+  Value unused = tiles.done;
   auto loop = tiles.make<scf::ForOp>(
       tiles.index(0), tiles.function.getArgument(0), tiles.index(1));
   kernel::kLoop.set(loop, tiles.getStringAttr("tile"));
@@ -197,11 +214,10 @@ void EngineBuilder::buildTiles() {
     addStage("load_weights", {addPort("weights"), reduce.weights},
              buildLoadWeights);
   }
-  int64_t slots = 0;
-  for (const Job &job : program.jobs)
-    slots = std::max(slots, job.schedule.slots);
-  if (slots > 0) {
-    reduce.sums = last.sums = addBuffer("sums", {slots, program.shape.parts});
+  reduce.sums = last.sums = addBuffer(
+      "sums", [](const Schedule &schedule) { return schedule.slots; },
+      program.shape.parts);
+  if (reduce.sums) {
     if (any([](const Job &job) {
           return !job.layer.reduction.lookups.empty();
         }))
@@ -214,6 +230,10 @@ void EngineBuilder::buildTiles() {
   addDatapath("finish", last, buildFinish);
   addStage("store", {last.results, addPort("results")}, buildStore);
   placeBuffers();
+  if (!tiles.trips.empty())
+    kPeriod.set(loop,
+                tiles.getI64IntegerAttr(
+                    cast<BlockArgument>(tiles.trips.front()).getArgNumber()));
   dataflow->moveBefore(&loop.getBody()->front());
   design.push_back(tiles.function);
 
@@ -224,34 +244,56 @@ void EngineBuilder::buildTiles() {
         design.lookupSymbol<func::FuncOp>(call.getCallee()), left);
 }
 
+/// Gives the stages the dynamic sizes that the layer uses.
+void EngineBuilder::chooseSizes(StageBuilder &top) const {
+  for (size_t slot : llvm::seq(program.sizeCount)) {
+    auto getNumber = [&](const Job &job) {
+      return slot < job.symbols.size()
+                 ? std::optional<nn::Size>(
+                       llvm::find(program.symbols, job.symbols[slot]) -
+                       program.symbols.begin())
+                 : std::nullopt;
+    };
+    Value chosen = top.get("size_number", getNumber), size;
+    OpBuilder::InsertionGuard guard(top);
+    top.setInsertionPoint(*top.function.getOps<ShareOp>().begin());
+    for (int64_t number : llvm::seq(std::ssize(program.symbols))) {
+      Value given = top.function.getArgument(ports.size() + number);
+      if (llvm::any_of(program.jobs, [&](const Job &job) {
+            return getNumber(job) == nn::Size(number);
+          }))
+        size = size ? top.fold<arith::SelectOp>(top.equals(chosen, number),
+                                                given, size)
+                    : given;
+    }
+    top.sizes[slot] = size;
+  }
+}
+
 void EngineBuilder::buildTop(StringRef name) {
-  // One layer's calls are built as a stage, and then moved into the loop.
-  StageBuilder top(program, location, name, ports);
-  auto count =
-      top.get("tiles", [](const Job &job) { return job.schedule.tiles; });
-  auto callTiles = [&](ValueRange outer) {
-    SmallVector<Value> arguments(
-        top.function.getArguments().take_front(ports.size()));
-    arguments.append({count, top.layer});
-    llvm::append_range(arguments, outer);
-    llvm::append_range(arguments, top.function.getArguments().take_back(
-                                      program.symbols.size()));
-    top.make<func::CallOp>(tiles.function, arguments);
-  };
-  SmallVector<Value> outer(program.outerLoops);
-  for (size_t outward : llvm::reverse(llvm::seq(program.outerLoops))) {
-    Value trips = top.get("outer_trips", [&](const Job &job) {
+  // One layer's call is built as a stage, and then moved into the loop.
+  SmallVector<StageBuilder::Named> own = ports;
+  for (nn::SymbolAttr symbol : program.symbols)
+    own.emplace_back(symbol.getName(), tiles.getIndexType());
+  StageBuilder top(program, location, name, own);
+  chooseSizes(top);
+  SmallVector<Value> trips = {
+      top.get("tiles", [](const Job &job) { return job.schedule.tiles; })};
+  Value count = trips.front();
+  for (size_t outward : llvm::seq(program.outerLoops)) {
+    trips.push_back(top.get("outer_trips", [&](const Job &job) {
       return outward < job.schedule.split
                  ? job.layer.sizes[job.schedule.split - 1 - outward]
                  : 1;
-    });
-    auto loop = top.make<scf::ForOp>(top.index(0), trips, top.index(1));
-    kernel::kLoop.set(loop, top.getStringAttr("outer"));
-    top.setInsertionPointToStart(loop.getBody());
-    top.make<SequentialOp>();
-    outer[outward] = loop.getInductionVar();
+    }));
+    count = top.fold<arith::MulIOp>(count, trips.back());
   }
-  callTiles(outer);
+  SmallVector<Value> arguments(
+      top.function.getArguments().take_front(ports.size()));
+  arguments.append({count, top.layer});
+  llvm::append_range(arguments, ArrayRef(trips).drop_back());
+  llvm::append_range(arguments, top.sizes);
+  top.make<func::CallOp>(tiles.function, arguments);
 
   Block &body = top.function.front();
   (*body.getOps<ShareOp>().begin()).erase();
@@ -259,7 +301,8 @@ void EngineBuilder::buildTop(StringRef name) {
   top.setInsertionPointToStart(&body);
   for (size_t number : llvm::seq(ports.size()))
     top.make<InterfaceOp>(body.getArgument(number), number);
-  top.make<ControlOp>(body.getArguments().take_back(program.symbols.size()));
+  top.make<ControlOp>(
+      body.getArguments().slice(ports.size(), program.symbols.size()));
   auto layers = top.make<scf::ForOp>(
       top.index(0), top.index(std::ssize(program.jobs)), top.index(1));
   kernel::kLoop.set(layers, top.getStringAttr("layer"));
@@ -269,8 +312,8 @@ void EngineBuilder::buildTop(StringRef name) {
       top.getInsertionPoint(), body.getOperations(), Block::iterator(first),
       std::prev(body.end()));
   top.layer.replaceAllUsesWith(layers.getInductionVar());
-  for (size_t left = 1 + top.place.size(); left > 0; --left)
-    (void)top.function.eraseArgument(ports.size());
+  while (body.getNumArguments() > own.size())
+    (void)top.function.eraseArgument(own.size());
 
   top.function.setPublic();
   kLayers.set(top.function,
@@ -293,7 +336,8 @@ void hls::buildEngine(ModuleOp design, func::FuncOp model,
                   .word = VectorType::get(
                       shape.lanes, IntegerType::get(design.getContext(), 32))};
   for (auto [layer, schedule] : llvm::zip(layers, schedules)) {
-    program.jobs.push_back({layer, schedule});
+    const Job &job = program.jobs.emplace_back(layer, schedule);
+    program.sizeCount = std::max(program.sizeCount, job.symbols.size());
     program.outerLoops = std::max(program.outerLoops, schedule.split);
   }
   program.planMemory(design, model);
@@ -315,7 +359,8 @@ struct ConvertLinalgToEnginePass final
     FailureOr<std::vector<Layer>> layers = Layer::getAll(module);
     if (failed(layers))
       return signalPassFailure();
-    FailureOr<std::vector<Schedule>> schedules = scheduleLayers(*layers, shape);
+    FailureOr<std::vector<Schedule>> schedules =
+        scheduleLayers(*layers, Workload::getAll(getTop(module)), shape);
     if (failed(schedules))
       return signalPassFailure();
     OwningOpRef<ModuleOp> design = ModuleOp::create(module.getLoc());

@@ -13,13 +13,21 @@ using namespace pantile::hls;
 using Predicate = arith::CmpIPredicate;
 
 namespace {
-class FinishBuilder : Datapath {
+class FinishBuilder : public Datapath {
 public:
   FinishBuilder(StageBuilder &builder, const Connections &connections)
-      : Datapath(builder, connections, /*isFinish=*/true) {}
+      : Datapath(builder, connections, getTask) {}
   void build();
 
 private:
+  static Task getTask(const Job &job) {
+    return {.sweep = job.schedule.finish,
+            .body = job.layer.epilogue,
+            .laneLoop = job.layer.rank - 1,
+            .points = job.schedule.finishWidth,
+            .lanes = job.schedule.finishWidth,
+            .result = getYielded(job.layer.epilogue.op)};
+  }
   Value readSums(Value byte, const StageBuilder::GetCursor &cursor);
   /// The word of results. `sums` is null if no layer has a reduction.
   Value buildEpilogues(Value sums);
@@ -38,54 +46,28 @@ Value FinishBuilder::readSums(Value byte,
     word = builder.make<arith::SelectOp>(
         builder.equals(wanted, part),
         builder.load(connections.sums, slot, part), word);
-  int64_t granule =
-      builder.getGranule([&](const Job &job) { return getSweep(job); }, cursor);
+  int64_t granule = getGranule(cursor);
   return granule == program.shape.getWordBytes()
              ? word
-             : shift(word, word, builder.getRest(byte), granule);
+             : builder.shift(word, word, byte, granule);
 }
 
-/// Variants with equally many lanes share their cores, unless they read a port.
 Value FinishBuilder::buildEpilogues(Value sums) {
-  auto build = [&](const Variant &variant, Value lane) {
-    const Layer &layer = variant.jobs.front()->layer;
-    Value sum = layer.reduction.op
-                    ? builder.make<ElementOp>(
-                          getYielded(layer.reduction.op).getType(), sums, lane)
-                    : Value();
-    return compute(variant, getYielded(layer.epilogue.op), sum, lane);
-  };
-  std::map<int64_t, SmallVector<const Variant *>> groups;
-  for (const Variant &variant : variants)
-    if (variant.jobs.front()->layer.epilogue.lookups.empty())
-      groups[variant.jobs.front()->schedule.finishWidth].push_back(&variant);
-  DenseMap<const Variant *, Value> results;
-  for (auto &[count, members] : groups) {
-    SmallVector<Value> each = buildLanes(count, [&](Value lane) {
-      SharedCores cores(builder);
-      return llvm::map_to_vector(members, [&](const Variant *variant) {
-        return cores.add(isActive(*variant),
-                         [&] { return build(*variant, lane); });
+  return buildShared(
+      llvm::to_vector_of<const Variant *>(llvm::make_pointer_range(variants)),
+      [&](const Variant &variant, Value lane) {
+        const Layer &layer = variant.getLayer();
+        Value sum =
+            layer.reduction.op
+                ? builder.make<ElementOp>(
+                      getYielded(layer.reduction.op).getType(), sums, lane)
+                : Value();
+        return compute(variant, getYielded(layer.epilogue.op), sum, lane);
       });
-    });
-    for (auto [variant, word] : llvm::zip(members, each))
-      results[variant] = word;
-  }
-  Value none =
-      builder.make<arith::ConstantOp>(builder.getZeroAttr(program.word));
-  return dispatch({none},
-                  [&](const Variant &variant) -> SmallVector<Value> {
-                    if (Value word = results.lookup(&variant))
-                      return {word};
-                    return buildLanes(1, [&](Value lane) {
-                      return SmallVector<Value>{build(variant, lane)};
-                    });
-                  })
-      .front();
 }
 
-/// Results are shifted into a register, which is sent whenever it ends at a
-/// word.
+/// Results are rotated to their place in a word and gathered in a register,
+/// which is sent whenever it is full.
 void FinishBuilder::build() {
   StageBuilder::GetCursor getSums = [](const Sweep &sweep) {
     return &sweep.sums;
@@ -93,8 +75,7 @@ void FinishBuilder::build() {
   StageBuilder::GetCursor getTarget = [](const Sweep &sweep) {
     return &sweep.target;
   };
-  int64_t granule = builder.getGranule(
-      [&](const Job &job) { return getSweep(job); }, getTarget);
+  int64_t granule = getGranule(getTarget);
   for (const Job &job : program.jobs)
     granule = std::gcd(granule, job.schedule.resultBytes.getDivisor());
   Value width = builder.get("lanes", [](const Job &job) {
@@ -120,14 +101,16 @@ void FinishBuilder::build() {
            return builder.write(connections.results, value);
          Value bytes = builder.fold<arith::ShLIOp>(
              builder.fold<arith::MinSIOp>(cursors[1], width), scale);
-         Value room = builder.subtract(whole, builder.getRest(cursors[2])),
-               earlier = builder.load(recent, builder.index(0));
-         builder.when(builder.compare(Predicate::sge, bytes, room), [&] {
-           builder.write(connections.results,
-                         shift(earlier, value, room, granule));
-         });
-         builder.store(shift(earlier, value, bytes, granule), recent,
-                       builder.index(0));
+         Value place = builder.getRest(cursors[2]),
+               room = builder.subtract(whole, place);
+         Value rotated = builder.shift(value, value, room, granule);
+         Value joined = builder.make<SpliceOp>(
+             builder.load(recent, builder.index(0)), rotated, place, granule);
+         Value isFull = builder.compare(Predicate::sge, bytes, room);
+         builder.when(isFull,
+                      [&] { builder.write(connections.results, joined); });
+         builder.store(builder.make<arith::SelectOp>(isFull, rotated, joined),
+                       recent, builder.index(0));
        });
   if (!recent)
     return;
@@ -136,9 +119,7 @@ void FinishBuilder::build() {
         .add(job.schedule.finish.target.start);
   }));
   builder.when(builder.compare(Predicate::ne, tail, builder.index(0)), [&] {
-    Value last = builder.load(recent, builder.index(0));
-    builder.write(connections.results,
-                  shift(last, last, builder.subtract(whole, tail), granule));
+    builder.write(connections.results, builder.load(recent, builder.index(0)));
   });
 }
 

@@ -10,6 +10,7 @@
 #include "../FunctionBuilder.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/Matchers.h"
+#include <map>
 
 using namespace mlir;
 using namespace pantile;
@@ -29,6 +30,12 @@ bool Body::hasLanesAlong(size_t loop) const {
              [&](const Guard &each) { return isUnit(each.index, 1); }) &&
          llvm::all_of(positions,
                       [&](const auto &each) { return isUnit(each.second, 1); });
+}
+
+const Operand *Layer::find(Product::Factor factor) const {
+  return llvm::find_if(reduction.operands, [&](const Operand &operand) {
+    return operand.source.value == nest.sources[factor.source].value;
+  });
 }
 
 void hls::appendKey(Value value, std::vector<const void *> &key,
@@ -137,7 +144,9 @@ private:
   void select(ArrayRef<int64_t> loops);
   /// Merges `outer` into the loop after it, if every index allows that.
   bool merge(size_t outer);
-  void findWeight();
+  void sortOperands(Body &body) const;
+  void findProduct();
+  void findDepthLoop();
 
   Layer layer;
   ArrayRef<int64_t> divisors;
@@ -241,47 +250,70 @@ bool LayerBuilder::merge(size_t outer) {
   return true;
 }
 
-/// The source that `value` is, after conversions alone.
-static Value getConverted(Value value) {
-  while (isa_and_present<CastOpInterface>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
+void LayerBuilder::sortOperands(Body &body) const {
+  auto getNeed = [&](const Operand &operand) {
+    int64_t points = 1;
+    for (size_t loop : llvm::seq(layer.rank - 1, layer.sizes.size()))
+      points *=
+          operand.address.steps[loop] == 0 ? 1 : layer.sizes[loop].getMax();
+    return points;
+  };
+  for (Operand *next = body.operands.begin(); next != body.operands.end();
+       ++next)
+    std::rotate(std::find_if(body.operands.begin(), next,
+                             [&](const Operand &other) {
+                               return getNeed(other) < getNeed(*next);
+                             }),
+                next, next + 1);
 }
 
-void LayerBuilder::findWeight() {
-  Body &body = layer.reduction;
-  if (layer.nest.getMacs() == 0 || body.operands.size() != 2 ||
-      getBits(getYielded(body.op).getType()) != 32)
+void LayerBuilder::findProduct() {
+  std::optional<Product> product = layer.nest.getProduct();
+  size_t lane = layer.rank - 1;
+  if (!product)
     return;
-  Operation *combiner = layer.nest.getCombiner(),
-            *product = combiner->getOperand(1).getDefiningOp();
-  size_t number = body.operands[1].address.steps[layer.rank - 1] != 0 ? 1 : 0;
-  const Operand &weight = body.operands[number],
-                &input = body.operands[1 - number];
-  Value x = product->getOperand(0), w = product->getOperand(1);
-  if (getConverted(x) == weight.source.value)
-    std::swap(x, w);
-  if (!isa<arith::AddFOp, arith::AddIOp>(combiner) ||
-      getConverted(x) != input.source.value ||
-      getConverted(w) != weight.source.value || !weight.source.prepared ||
-      !weight.guards.empty() || !weight.address.base.isStatic() ||
-      weight.getBytes() > 4 || input.getBytes() > 4 ||
-      weight.address.steps[layer.rank - 1] == 0 ||
-      input.address.steps[layer.rank - 1] != 0 ||
-      llvm::any_of(body.guards,
-                   [&](const Guard &guard) {
-                     return guard.index.steps[layer.rank - 1] != 0;
-                   }) ||
+  if (product->kind != Product::Mixed &&
+      layer.find(product->factors[1])->address.steps[lane] == 0)
+    std::swap(product->factors[0], product->factors[1]);
+  const Operand &input = *layer.find(product->factors[0]),
+                &weight = *layer.find(product->factors[1]);
+  if (!weight.source.prepared || !weight.guards.empty() ||
+      !weight.address.base.isStatic() || weight.getBytes() > 4 ||
+      input.getBytes() > 4 || weight.address.steps[lane] == 0 ||
+      input.address.steps[lane] != 0 ||
+      layer.reduction.guards.size() != input.guards.size() ||
+      llvm::any_of(
+          layer.reduction.guards,
+          [&](const Guard &guard) { return guard.index.steps[lane] != 0; }) ||
       (!input.guards.empty() && input.source.element.isFloat() &&
        !matchPattern(input.source.padding, m_AnyZeroFloat())))
+    return;
+  if (const Operand *scale =
+          product->scale ? layer.find(*product->scale) : nullptr;
+      scale && scale->address.steps[lane] != scale->getBytes())
     return;
   for (auto [loop, size, step] :
        llvm::enumerate(layer.sizes, weight.address.steps))
     if ((step != 0 || loop >= layer.rank) && !size.isStatic())
       return;
-  layer.weight = number;
-  for (Value factor : {x, w})
-    appendKey(factor, layer.productKey, [](Value) { return false; });
+  layer.product = product;
+  auto append = [&](Product::Factor factor) {
+    appendKey(factor.value, layer.productKey, [](Value) { return false; });
+  };
+  llvm::for_each(product->factors, append);
+  if (product->scale)
+    append(*product->scale);
+}
+
+void LayerBuilder::findDepthLoop() {
+  layer.depthLoop = layer.sizes.size() - 1;
+  if (layer.reduction.operands.empty())
+    return;
+  const Operand &input =
+      layer.product ? layer.getInput() : layer.reduction.operands.front();
+  for (size_t loop : llvm::seq(layer.rank, layer.sizes.size()))
+    if (input.address.steps[loop] == input.getBytes())
+      layer.depthLoop = loop;
 }
 
 Layer LayerBuilder::build() {
@@ -300,7 +332,7 @@ Layer LayerBuilder::build() {
 
   SmallVector<int64_t> loops, reductionOrder = nest.reductionOrder;
   kernel::RequestAttr request = nest.getRequest();
-  for (int64_t loop : request &&request.getOrder()
+  for (int64_t loop : (request && request.getOrder())
                           ? request.getOrder().asArrayRef()
                           : ArrayRef<int64_t>())
     if (loop >= nest.rank &&
@@ -328,16 +360,13 @@ Layer LayerBuilder::build() {
   for (size_t outer = layer.sizes.size() - 1; !request && outer-- > 0;)
     merge(outer);
 
+  sortOperands(layer.epilogue);
   if (nest.reduction) {
-    findWeight();
-    layer.depthLoop = layer.sizes.size() - 1;
-    if (!layer.reduction.operands.empty()) {
-      const Operand &input =
-          layer.reduction.operands[layer.weight ? 1 - *layer.weight : 0];
-      for (size_t loop : llvm::seq(layer.rank, layer.sizes.size()))
-        if (input.address.steps[loop] == input.getBytes())
-          layer.depthLoop = loop;
-    }
+    sortOperands(layer.reduction);
+    appendKey(getYielded(nest.reduction), layer.reductionKey,
+              [](Value) { return true; });
+    findProduct();
+    findDepthLoop();
   }
   return std::move(layer);
 }
@@ -353,9 +382,43 @@ static LogicalResult checkStrides(func::FuncOp kernel) {
   return success();
 }
 
+/// All that the choice of a layer's lanes and tile depends on.
+static std::vector<const void *> getKindKey(const Layer &layer) {
+  std::vector<const void *> key = {
+      layer.nest.getRequest().getAsOpaquePointer()};
+  auto add = [&](ArrayRef<int64_t> numbers) {
+    key.push_back(toKey(std::ssize(numbers)));
+    llvm::append_range(key, llvm::map_range(numbers, toKey));
+  };
+  auto addOperand = [&](const Operand &operand) {
+    add({operand.getBytes(), operand.source.extent,
+         operand.address.base.getMin()});
+    add(operand.address.steps);
+  };
+  for (nn::Size size : layer.sizes)
+    add({size.getMin(), size.getMax()});
+  addOperand(layer.result);
+  for (const Body *body : {&layer.reduction, &layer.epilogue}) {
+    add({std::ssize(body->operands), std::ssize(body->guards),
+         std::ssize(body->lookups)});
+    llvm::for_each(body->operands, addOperand);
+    for (const Guard &guard : body->guards)
+      add(guard.index.steps);
+    for (const auto &[value, position] : body->positions)
+      add(position.steps);
+  }
+  for (const auto *ops :
+       {&layer.productKey, &layer.reductionKey, &layer.epilogueKey}) {
+    add(std::ssize(*ops));
+    llvm::append_range(key, *ops);
+  }
+  return key;
+}
+
 FailureOr<std::vector<Layer>> Layer::getAll(ModuleOp module) {
   SymbolTable kernels(module);
   std::vector<Layer> layers;
+  std::map<std::vector<const void *>, size_t> kinds;
   for (auto call : getTop(module).getOps<func::CallOp>()) {
     auto kernel = kernels.lookup<func::FuncOp>(call.getCallee());
     if (failed(checkStrides(kernel)))
@@ -374,6 +437,9 @@ FailureOr<std::vector<Layer>> Layer::getAll(ModuleOp module) {
       if (source.address && !addDivisors(source.address, nest, divisors))
         turnIntoLookup(cast<BlockArgument>(source.value));
     layers.push_back(LayerBuilder(KernelNest(kernel, call), divisors).build());
+    layers.back().kind =
+        kinds.try_emplace(getKindKey(layers.back()), kinds.size())
+            .first->second;
   }
   return layers;
 }

@@ -42,10 +42,12 @@ void Program::planMemory(ModuleOp design, func::FuncOp model) {
         type.getNumElements() * type.getElementTypeBitWidth() / 8, wordBytes);
   };
   auto addSegment = [&](Contents contents, int64_t number, Value buffer,
-                        int64_t count, ArrayRef<int64_t> packing = {}) {
+                        int64_t count, ArrayRef<int64_t> packing = {},
+                        Type stored = {}) {
     SegmentOp::create(
         builder, buffer.getLoc(), contents, number, words * wordBytes,
-        count * wordBytes, cast<MemRefType>(buffer.getType()).getElementType(),
+        count * wordBytes,
+        stored ? stored : cast<MemRefType>(buffer.getType()).getElementType(),
         packing.empty() ? nullptr : builder.getDenseI64ArrayAttr(packing));
     return std::exchange(words, words + count);
   };
@@ -54,14 +56,12 @@ void Program::planMemory(ModuleOp design, func::FuncOp model) {
   for (Job &job : jobs) {
     for (const Source &source : job.layer.nest.sources) {
       lastUses[source.buffer] = &job;
-      bool isPacked =
-          job.schedule.unit == Schedule::Array &&
-          job.layer.reduction.operands[*job.layer.weight].source.value ==
-              source.value;
+      bool isPacked = job.schedule.unit == Schedule::Array &&
+                      job.layer.getWeight().source.value == source.value;
       if (isPacked)
-        job.weights =
-            addSegment(Contents::Weights, *source.prepared, source.buffer,
-                       job.schedule.packedWords, job.schedule.packing);
+        job.weights = addSegment(Contents::Weights, *source.prepared,
+                                 source.buffer, job.schedule.packedWords,
+                                 job.schedule.packing, source.getStoredType());
       else if (source.prepared && !places.contains(source.buffer))
         places[source.buffer] =
             addSegment(Contents::Weights, *source.prepared, source.buffer,

@@ -1,7 +1,8 @@
 //===- Reduce.cpp - The stage that adds up a tile's sums ------------------===//
 //
-// One branch is the array, whose next weights shift in while it works. Every
-// other reduction has lanes along its results or along its terms.
+// One branch is the array. Every other reduction has lanes along its results or
+// along its terms. If its body joins a term to the sum, the two are built
+// apart, so that the terms of several steps can be joined first.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,288 +14,243 @@ using namespace pantile::hls;
 using Predicate = arith::CmpIPredicate;
 
 namespace {
-class ReduceBuilder : Datapath {
+class ReduceBuilder : public Datapath {
 public:
-  ReduceBuilder(StageBuilder &builder, const Connections &connections)
-      : Datapath(builder, connections, /*isFinish=*/false) {}
+  ReduceBuilder(StageBuilder &builder, const Connections &connections);
   void build();
 
 private:
-  void takeWeights();
-  void switchWeights();
+  static std::optional<Task> getTask(const Job &job);
+  Value buildTerm(const Variant &variant, Value lane);
   /// The sum that `lane` of word `part` has so far.
-  Value getTotal(const Layer &layer, size_t part, Value lane);
-  SmallVector<Value> buildArray(const Variant &variant);
-  /// The sums of the products of `inputs` with each of two rows of weights.
-  std::array<Value, 2>
-  multiplyInPairs(ArrayRef<Value> inputs,
-                  std::array<SmallVector<Value>, 2> weights);
-  SmallVector<Value> buildVector(const Variant &variant);
+  Value getTotal(const Layer &layer, int64_t part, Value lane);
+  int64_t countLanes(const Variant &variant) const {
+    return &variant == arrayVariant ? program.shape.lanes
+                                    : variant.getSchedule().width;
+  }
+  /// Joins a word of sums with the terms of this step, and of any before it.
+  Value addTerms(ArrayRef<const Variant *> members, int64_t part,
+                 ArrayRef<Value> terms);
+  /// `terms` has a word for each part, and `recent` has the first part's for
+  /// this step and those before.
+  void updateSums(Value slot, ArrayRef<Value> terms, ArrayRef<Value> recent);
+  void buildStep(Value slot, Value step);
 
-  int64_t setWords = 0;
-  /// The weights in use, and those that are arriving.
-  Value current, next;
+  const Variant *arrayVariant = nullptr;
+  std::optional<Array> array;
+  /// The others, by whether they have a combiner.
+  SmallVector<const Variant *> withTerms, whole;
+  /// The terms of the last steps, the latest first. A layer joins `earlier` of
+  /// them.
+  Value history, earlier;
   SmallVector<Value> sums;
   Value left, isFirst;
 };
 } // namespace
 
-void ReduceBuilder::takeWeights() {
-  for (int64_t word : llvm::seq(setWords))
-    builder.store(word + 1 < setWords
-                      ? builder.load(next, builder.index(word + 1))
-                      : builder.read(connections.weights),
-                  next, builder.index(word));
+std::optional<Datapath::Task> ReduceBuilder::getTask(const Job &job) {
+  const Schedule &schedule = job.schedule;
+  if (schedule.unit == Schedule::None)
+    return std::nullopt;
+  Task task{.sweep = schedule.reduce,
+            .body = job.layer.reduction,
+            .laneLoop = schedule.unit == Schedule::Across ? job.layer.rank - 1
+                                                          : job.layer.depthLoop,
+            .points = schedule.width * schedule.depth,
+            .lanes = schedule.width};
+  if (schedule.unit != Schedule::Array) {
+    task.key = {job.layer.nest.getIdentity().getAsOpaquePointer()};
+    task.result = getYielded(job.layer.reduction.op);
+  }
+  return task;
 }
 
-void ReduceBuilder::switchWeights() {
-  for (int64_t word : llvm::seq(setWords))
-    builder.store(builder.load(next, builder.index(word)), current,
-                  builder.index(word));
+ReduceBuilder::ReduceBuilder(StageBuilder &builder,
+                             const Connections &connections)
+    : Datapath(builder, connections, getTask) {
+  for (const Variant &variant : variants) {
+    if (variant.getSchedule().unit == Schedule::Array)
+      arrayVariant = &variant;
+    else
+      (variant.getLayer().nest.getCombiner() ? withTerms : whole)
+          .push_back(&variant);
+  }
 }
 
-Value ReduceBuilder::getTotal(const Layer &layer, size_t part, Value lane) {
+static int64_t getMostFold(ArrayRef<const Datapath::Variant *> members) {
+  int64_t fold = 1;
+  for (const Datapath::Variant *variant : members)
+    for (const Job *job : variant->jobs)
+      fold = std::max(fold, job->schedule.fold);
+  return fold;
+}
+
+Value ReduceBuilder::buildTerm(const Variant &variant, Value lane) {
+  const KernelNest &nest = variant.getLayer().nest;
+  Operation *combiner = nest.getCombiner();
+  int64_t depth = variant.getSchedule().depth;
+  if (depth == 1 && getMostFold(&variant) == 1)
+    return compute(variant, combiner->getOperand(1), nullptr, lane);
+  return builder.buildTree(
+      combiner, llvm::map_to_vector(llvm::seq(depth), [&](int64_t k) -> Value {
+        Value term = compute(variant, combiner->getOperand(1), nullptr,
+                             depth == 1 ? lane : builder.index(k));
+        Value isThere = builder.compare(Predicate::slt, builder.index(k), left);
+        return builder.make<arith::SelectOp>(
+            isThere, term, builder.make<arith::ConstantOp>(nest.getIdentity()));
+      }));
+}
+
+Value ReduceBuilder::getTotal(const Layer &layer, int64_t part, Value lane) {
   TypedAttr identity = layer.nest.getIdentity();
   return builder.make<arith::SelectOp>(
       isFirst, builder.make<arith::ConstantOp>(identity),
       builder.make<ElementOp>(identity.getType(), sums[part], lane));
 }
 
-/// With `p = (a * 2^18 + b) * x`, the low 18 bits of a sum of such are the sum
-/// of `b * x`, while that stays below 2^17: for four products of bytes.
-std::array<Value, 2>
-ReduceBuilder::multiplyInPairs(ArrayRef<Value> inputs,
-                               std::array<SmallVector<Value>, 2> weights) {
-  constexpr int64_t kShift = 18;
-  constexpr size_t kMostProducts = 4;
-  Type wide = builder.getI64Type(), narrow = builder.getI32Type();
-  auto number = [&](int64_t value) {
-    return builder.make<arith::ConstantOp>(builder.getI64IntegerAttr(value));
-  };
-  auto widen = [&](Value value) {
-    return builder.make<arith::ExtSIOp>(wide, value);
-  };
-  auto inDsp = [&](Operation *op) {
-    kTwoProducts.set(op, builder.getUnitAttr());
-    return op->getResult(0);
-  };
-  std::array<SmallVector<Value>, 2> terms;
-  Value chain;
-  for (auto [k, input] : llvm::enumerate(inputs)) {
-    Value both = inDsp(builder.make<arith::AddIOp>(
-        builder.make<arith::ShLIOp>(widen(weights[1][k]), number(kShift)),
-        widen(weights[0][k])));
-    Value product = inDsp(builder.make<arith::MulIOp>(both, widen(input)));
-    chain = k % kMostProducts == 0
-                ? product
-                : inDsp(builder.make<arith::AddIOp>(chain, product));
-    if ((k + 1) % kMostProducts != 0 && k + 1 < inputs.size())
-      continue;
-    Value low = builder.make<arith::ShRSIOp>(
-        builder.make<arith::ShLIOp>(chain, number(64 - kShift)),
-        number(64 - kShift));
-    Value high = builder.make<arith::TruncIOp>(
-        narrow, builder.make<arith::ShRSIOp>(chain, number(kShift)));
-    Value borrow = builder.make<arith::TruncIOp>(
-        narrow, builder.make<arith::ShRUIOp>(low, number(63)));
-    terms[0].push_back(builder.make<arith::TruncIOp>(narrow, low));
-    terms[1].push_back(builder.make<arith::AddIOp>(high, borrow));
-  }
-  Operation *combiner = terms[1].back().getDefiningOp();
-  return {builder.buildTree(combiner, terms[0]),
-          builder.buildTree(combiner, terms[1])};
+Value ReduceBuilder::addTerms(ArrayRef<const Variant *> members, int64_t part,
+                              ArrayRef<Value> terms) {
+  const Layer &layer = members.front()->getLayer();
+  Operation *combiner = layer.nest.getCombiner();
+  TypedAttr identity = layer.nest.getIdentity();
+  return buildLanes(countLanes(*members.front()),
+                    [&](Value lane) -> SmallVector<Value> {
+                      SmallVector<Value> own;
+                      for (int64_t age : llvm::seq(getMostFold(members))) {
+                        own.push_back(builder.make<ElementOp>(
+                            identity.getType(), terms[age], lane));
+                        if (age == 0)
+                          continue;
+                        Value isJoined = builder.compare(
+                            Predicate::sle, builder.index(age), earlier);
+                        own.back() = builder.fold<arith::SelectOp>(
+                            isJoined, own.back(),
+                            builder.make<arith::ConstantOp>(identity));
+                      }
+                      return {builder.buildTree(
+                          combiner, {getTotal(layer, part, lane),
+                                     builder.buildTree(combiner, own)})};
+                    })
+      .front();
 }
 
-SmallVector<Value> ReduceBuilder::buildArray(const Variant &variant) {
-  const EngineShape &shape = program.shape;
-  const Layer &layer = variant.jobs.front()->layer;
-  auto getInput = [](const Layer &each) -> const Source & {
-    return each.reduction.operands[1 - *each.weight].source;
+void ReduceBuilder::updateSums(Value slot, ArrayRef<Value> terms,
+                               ArrayRef<Value> recent) {
+  for (int64_t part : llvm::seq(program.shape.parts))
+    sums.push_back(builder.load(connections.sums, slot, part));
+  SmallVector<Value> updated = sums;
+  auto updateFirst = [&](ArrayRef<const Variant *> members,
+                         function_ref<Value()> build) {
+    updated.front() = builder
+                          .choose(isActive(members), updated.front(),
+                                  [&] { return SmallVector<Value>{build()}; })
+                          .front();
   };
-  Type inputType = getInput(layer).element,
-       weightType = layer.reduction.operands[*layer.weight].source.element;
-  Operation *combiner = layer.nest.getCombiner(),
-            *product = combiner->getOperand(1).getDefiningOp();
-  // Each factor is its source after conversions alone.
-  auto convert = [&](Value element, bool isInput) {
-    Value source = product->getOperand(0);
-    while (!isLeaf(source))
-      source = source.getDefiningOp()->getOperand(0);
-    return builder.copyBody(
-        product->getOperand((source == getInput(layer).value) == isInput ? 0
-                                                                         : 1),
-        [&](Value, ValueRange) { return element; });
-  };
-
-  Value padding =
-      builder.make<arith::ConstantOp>(builder.getZeroAttr(inputType));
-  if (inputType.isInteger())
-    padding = builder.fold<arith::IndexCastOp>(
-        inputType,
-        builder.get("padding", [&](const Job &job) -> std::optional<nn::Size> {
-          if (job.schedule.unit != Schedule::Array ||
-              job.layer.reduction.guards.empty())
-            return std::nullopt;
-          return cast<IntegerAttr>(getInput(job.layer).padding).getInt();
-        }));
-  size_t guardCount = 0;
-  for (const Job *job : variant.jobs)
-    guardCount = std::max(guardCount, job->layer.reduction.guards.size());
-  // Beyond the end of the reduction the weights are zero, but an input could be
-  // NaN.
-  SmallVector<Value> inputs;
-  for (int64_t k : llvm::seq(shape.depth)) {
-    Value isThere = builder.compare(Predicate::slt, builder.index(k), left);
-    for (size_t guard : llvm::seq(guardCount))
-      isThere = builder.fold<arith::AndIOp>(isThere,
-                                            isInside(guard, builder.index(k)));
-    inputs.push_back(convert(
-        builder.make<arith::SelectOp>(
-            isThere,
-            builder.make<ElementOp>(inputType, words.front(), builder.index(k)),
-            padding),
-        true));
-  }
-
-  auto set = llvm::map_to_vector(llvm::seq(setWords), [&](int64_t word) {
-    return builder.load(current, builder.index(word));
-  });
-  int64_t perWord = getBits(program.word) / getBits(weightType);
-  auto getWeights = [&](int64_t part, Value lane) {
-    return llvm::map_to_vector(llvm::seq(shape.depth), [&](int64_t k) {
-      int64_t first = k * shape.getArrayWidth() + part * shape.lanes;
-      return convert(builder.make<ElementOp>(
-                         weightType, set[first / perWord],
-                         builder.add(lane, builder.index(first % perWord))),
-                     false);
+  // Only the array has more parts than one, so theirs need no choice.
+  for (int64_t part : llvm::seq<int64_t>(1, std::ssize(terms)))
+    updated[part] = addTerms(arrayVariant, part, terms[part]);
+  llvm::MapVector<std::tuple<OperationName, Attribute, int64_t>,
+                  SmallVector<const Variant *>>
+      adders;
+  for (const Variant &variant : variants)
+    if (const KernelNest &nest = variant.getLayer().nest; nest.getCombiner())
+      adders[{nest.getCombiner()->getName(), nest.getIdentity(),
+              countLanes(variant)}]
+          .push_back(&variant);
+  for (ArrayRef<const Variant *> members : llvm::make_second_range(adders))
+    updateFirst(members, [&] { return addTerms(members, 0, recent); });
+  // These share no cores, since the multiplexers would lie on the way of a sum.
+  for (const Variant *variant : whole)
+    updateFirst(variant, [&] {
+      const Layer &layer = variant->getLayer();
+      return buildLanes(variant->getSchedule().width,
+                        [&](Value lane) -> SmallVector<Value> {
+                          return {compute(*variant,
+                                          getYielded(layer.reduction.op),
+                                          getTotal(layer, 0, lane), lane)};
+                        })
+          .front();
     });
-  };
-  bool inPairs = shape.pairsProducts && shape.parts > 1 &&
-                 isa<arith::MulIOp>(product) && inputType.isInteger(8) &&
-                 weightType.isInteger(8) &&
-                 llvm::any_of(product->getOperands(), [](Value factor) {
-                   return factor.getDefiningOp<arith::ExtSIOp>();
-                 });
-  SmallVector<Value> results;
-  while (std::ssize(results) < shape.parts) {
-    int64_t part = std::ssize(results);
-    llvm::append_range(
-        results, buildLanes(shape.lanes, [&](Value lane) {
-          SmallVector<Value> totals;
-          if (inPairs) {
-            llvm::append_range(
-                totals, multiplyInPairs(inputs, {getWeights(part, lane),
-                                                 getWeights(part + 1, lane)}));
-          } else {
-            SmallVector<Value> terms = getWeights(part, lane);
-            for (auto [term, input] : llvm::zip(terms, inputs))
-              term =
-                  mlir::clone(builder, product, term.getType(), {input, term})
-                      ->getResult(0);
-            totals = {builder.buildTree(combiner, terms)};
-          }
-          for (auto [number, total] : llvm::enumerate(totals))
-            total = builder.buildTree(
-                combiner, {getTotal(layer, part + number, lane), total});
-          return totals;
-        }));
-  }
-  return results;
+  for (auto [part, word] : llvm::enumerate(updated))
+    builder.store(word, connections.sums, slot, static_cast<int64_t>(part));
 }
 
-SmallVector<Value> ReduceBuilder::buildVector(const Variant &variant) {
-  const Layer &layer = variant.jobs.front()->layer;
-  const Schedule &schedule = variant.jobs.front()->schedule;
-  return buildLanes(schedule.width, [&](Value lane) -> SmallVector<Value> {
-    if (schedule.unit == Schedule::Across)
-      return {compute(variant, getYielded(layer.reduction.op),
-                      getTotal(layer, 0, lane), lane)};
-    Operation *combiner = layer.nest.getCombiner();
-    auto terms =
-        llvm::map_to_vector(llvm::seq(schedule.depth), [&](int64_t k) -> Value {
-          return builder.make<arith::SelectOp>(
-              builder.compare(Predicate::slt, builder.index(k), left),
-              compute(variant, combiner->getOperand(1), nullptr,
-                      builder.index(k)),
-              builder.make<arith::ConstantOp>(layer.nest.getIdentity()));
-        });
-    return {builder.buildTree(combiner, {getTotal(layer, 0, lane),
-                                         builder.buildTree(combiner, terms)})};
-  });
+void ReduceBuilder::buildStep(Value slot, Value step) {
+  readOperands();
+  SmallVector<Value> terms(array ? program.shape.parts : 1,
+                           builder.getZeroWord());
+  terms.front() =
+      buildShared(withTerms, [&](const Variant &variant, Value lane) {
+        return buildTerm(variant, lane);
+      });
+  if (array)
+    terms = builder.choose(isActive(arrayVariant), terms,
+                           [&] { return array->multiply(left); });
+  SmallVector<Value> recent = {terms.front()};
+  if (!history)
+    return updateSums(slot, terms, recent);
+  for (int64_t age : llvm::seq(getMostFold(withTerms) - 1)) {
+    recent.push_back(builder.load(history, builder.index(age)));
+    builder.store(recent[age], history, builder.index(age));
+  }
+  Value isLast = builder.compare(
+      Predicate::eq, builder.fold<arith::AndIOp>(step, earlier), earlier);
+  builder.when(isLast, [&] { updateSums(slot, terms, recent); });
 }
 
 void ReduceBuilder::build() {
   int64_t separation = INT64_MAX;
-  for (const Job &job : program.jobs) {
-    setWords = std::max(setWords, job.schedule.setWords);
+  for (const Job &job : program.jobs)
     separation = std::min(separation, job.layer.getSeparation());
-  }
   auto ask = [&](auto get) {
     return [=](const Job &job) {
       return job.schedule.unit == Schedule::None
                  ? std::nullopt
-                 : std::optional(get(job.schedule.reduce));
+                 : std::optional(get(job.schedule));
     };
   };
-  Value weightSteps = builder.get("set_words", [](const Job &job) {
-    return nn::Size(job.schedule.setWords);
-  });
   Value busyTurns = builder.getForTile(
-      "busy_turns", ask([](const Sweep &sweep) { return sweep.busyTrips; }));
+      "busy_turns",
+      ask([](const Schedule &each) { return each.reduce.busyTrips; }));
   Value lastStep;
-  if (setWords > 0) {
-    current =
-        builder.declare("weights", setWords, program.word, Storage::Registers);
-    next = builder.declare("next_weights", setWords, program.word,
-                           Storage::Registers);
+  if (arrayVariant) {
     Value turns = builder.fold<arith::MaxSIOp>(
-        busyTurns, builder.get("least_turns", ask([](const Sweep &sweep) {
-                                 return nn::Size(sweep.leastTurns);
+        busyTurns, builder.get("least_turns", ask([](const Schedule &each) {
+                                 return nn::Size(each.reduce.leastTurns);
                                })));
-    Value each = builder.get("turn_steps", ask([](const Sweep &sweep) {
-                               return nn::Size(sweep.stepsPerTurn);
-                             }));
-    lastStep = builder.add(builder.fold<arith::MulIOp>(turns, each),
+    Value steps = builder.get("turn_steps", ask([](const Schedule &each) {
+                                return nn::Size(each.reduce.stepsPerTurn);
+                              }));
+    lastStep = builder.add(builder.fold<arith::MulIOp>(turns, steps),
                            builder.index(-1));
-    builder.repeat(weightSteps, [&](Value) { takeWeights(); });
-    switchWeights();
+    array.emplace(*this, *arrayVariant);
   }
-  Value reduces = builder.get("reduces", [](const Job &job) {
-    return nn::Size(job.schedule.unit != Schedule::None);
+  if (int64_t fold = getMostFold(withTerms); fold > 1) {
+    history =
+        builder.declare("terms", fold - 1, program.word, Storage::Registers);
+    earlier = builder.get("earlier_terms", ask([](const Schedule &each) {
+                            return nn::Size(each.fold - 1);
+                          }));
+  }
+  Value reduces = builder.test("reduces", [](const Job &job) {
+    return job.schedule.unit != Schedule::None;
   });
-  builder.when(builder.equals(reduces, 1), [&] {
+  builder.when(reduces, [&] {
     walk({{"slot", [](const Sweep &sweep) { return &sweep.sums; }},
           {"left", [](const Sweep &sweep) { return &sweep.left; }},
           {"pass", [](const Sweep &sweep) { return &sweep.pass; }},
           {"turn", [](const Sweep &sweep) { return &sweep.turn; }},
           {"step", [](const Sweep &sweep) { return &sweep.step; }}},
          [&](ValueRange cursors) {
-           Value slot = cursors[0], step = cursors[4];
            builder.make<DependenceOp>(connections.sums, separation);
-           builder.when(
-               builder.compare(Predicate::slt, cursors[3], busyTurns), [&] {
-                 left = cursors[1];
-                 isFirst = builder.equals(cursors[2], 0);
-                 readOperands();
-                 for (int64_t part : llvm::seq(program.shape.parts))
-                   sums.push_back(builder.load(connections.sums, slot, part));
-                 SmallVector<Value> updated =
-                     dispatch(sums, [&](const Variant &variant) {
-                       return variant.jobs.front()->schedule.unit ==
-                                      Schedule::Array
-                                  ? buildArray(variant)
-                                  : buildVector(variant);
-                     });
-                 for (auto [part, word] : llvm::enumerate(updated))
-                   builder.store(word, connections.sums, slot,
-                                 static_cast<int64_t>(part));
-               });
-           if (setWords == 0)
-             return;
-           builder.when(builder.compare(Predicate::slt, step, weightSteps),
-                        [&] { takeWeights(); });
-           builder.when(builder.compare(Predicate::eq, step, lastStep),
-                        [&] { switchWeights(); });
+           builder.when(builder.compare(Predicate::slt, cursors[3], busyTurns),
+                        [&] {
+                          left = cursors[1];
+                          isFirst = builder.equals(cursors[2], 0);
+                          buildStep(cursors[0], cursors[4]);
+                        });
+           if (array)
+             array->advance(cursors[4], lastStep);
          });
   });
 }

@@ -1,6 +1,7 @@
 //===- Schedule.cpp - The loops and bursts of one tile --------------------===//
 //
-// Each stage of a tile takes the longer of its iterations and its traffic.
+// Every address is a start that is linear in the tile's place, and a stride for
+// each level of a sweep.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,8 +36,12 @@ TileValue &TileValue::add(const TileValue &other, int64_t factor) {
   return *this;
 }
 
-int64_t TileValue::evaluate(int64_t missing) const {
-  return std::max(least, (base.getMax() + perMissing * missing) >> shift);
+int64_t TileValue::getMax() const {
+  return std::max(least, base.getMax() >> shift);
+}
+
+int64_t TileValue::evaluate(const RunSizes &run, int64_t missing) const {
+  return std::max(least, (run.evaluate(base) + perMissing * missing) >> shift);
 }
 
 int64_t TileValue::getDivisor() const {
@@ -48,25 +53,13 @@ int64_t TileValue::getDivisor() const {
   return std::gcd(divisor, perMissing);
 }
 
-int64_t Sweep::getIterations(int64_t missing) const {
-  int64_t count = 1;
-  for (const TileValue &level : trips)
-    count *= level.evaluate(missing);
-  return count;
-}
-
-int64_t Schedule::getBufferWords() const {
-  int64_t words = slots;
-  for (const Fetch &fetch : llvm::concat<const Fetch>(inputs, operands))
-    words += fetch.words;
-  return words;
-}
-
 namespace {
 /// One level of a sweep, which takes `points` of a loop at a time.
 struct Level {
   size_t loop;
   int64_t points = 1;
+  /// If not 0, the level runs so often whatever is left of its loop.
+  int64_t trips = 0;
 };
 
 /// Completes a schedule whose unit, widths and tile are set.
@@ -79,6 +72,8 @@ public:
 private:
   TileValue atTile(const Linear &form) const;
   TileValue getExtent(size_t loop) const;
+  /// The fewest and the most points of `loop` for which a tile reads `operand`.
+  nn::Interval getPoints(const Operand &operand, size_t loop) const;
   TileValue getTrips(Level level) const;
   /// The result's loops inside a tile, with `width` lanes along the last.
   SmallVector<Level> getResultLevels(int64_t width) const;
@@ -89,13 +84,13 @@ private:
   /// Also gives the operand's cursor in its buffer.
   Fetch fetch(const Operand &operand, ArrayRef<Level> levels,
               Sweep::Cursor &cursor) const;
-  Sweep sweep(const Body &body, ArrayRef<Level> levels, Level lanes,
-              SmallVectorImpl<Fetch> &fetches,
-              std::optional<size_t> skipped) const;
+  Sweep sweep(const Body &body, ArrayRef<const Operand *> operands,
+              ArrayRef<Level> levels, Level lanes,
+              SmallVectorImpl<Fetch> &fetches) const;
+  bool interleavesBlocks() const;
   void addReduce();
   void addWeights(ArrayRef<Level> passes);
   void addFinish();
-  void estimate();
 
   const Layer &layer;
   const EngineShape &shape;
@@ -123,7 +118,25 @@ TileValue Tiler::getExtent(size_t loop) const {
   return extent;
 }
 
+/// A sum of dynamic sizes, such as a cache's length and what is appended to it,
+/// may have a bound that no buffer allows.
+nn::Interval Tiler::getPoints(const Operand &operand, size_t loop) const {
+  nn::Interval points = getExtent(loop).base.getRange();
+  int64_t step = operand.address.steps[loop];
+  if (points.min == points.max || step <= 0 || !operand.guards.empty())
+    return points;
+  int64_t room = (operand.source.extent - 1) * operand.getBytes() -
+                 operand.address.base.getMin();
+  for (auto [size, other] : llvm::zip(layer.sizes, operand.address.steps))
+    room -= size.isStatic()
+                ? std::max<int64_t>(other, 0) * (size.getStatic() - 1)
+                : 0;
+  return {points.min, std::clamp(room / step + 1, points.min, points.max)};
+}
+
 TileValue Tiler::getTrips(Level level) const {
+  if (level.trips > 0)
+    return level.trips;
   TileValue trips = getExtent(level.loop);
   if (trips.perMissing == 0)
     return trips.base.ceilDiv(level.points);
@@ -155,21 +168,25 @@ Fetch Tiler::fetch(const Operand &operand, ArrayRef<Level> levels,
   SmallVector<int64_t> steps = operand.address.steps;
   SmallVector<size_t> loops;
   for (size_t loop : llvm::seq(schedule.split, steps.size()))
-    if (steps[loop] != 0 && getExtent(loop).evaluate() > 1)
+    if (steps[loop] != 0 && getExtent(loop).getMax() > 1)
       loops.push_back(loop);
   llvm::sort(loops, [&](size_t a, size_t b) {
     return std::pair(std::abs(steps[a]), a) < std::pair(std::abs(steps[b]), b);
   });
 
-  Fetch fetch{.runBytes = operand.getBytes()};
+  Fetch fetch{.buffer = operand.source.buffer, .runBytes = operand.getBytes()};
   TileValue below;
+  nn::Interval run = {operand.getBytes(), operand.getBytes()};
   size_t spanned = 0;
   for (size_t loop : loops) {
-    int64_t gap = std::abs(steps[loop]) - fetch.runBytes.evaluate();
     // A gap costs time and room, and a burst of its own only time.
-    if (gap > std::max(word, std::min(kPortLatency * word / 2,
-                                      3 * fetch.runBytes.evaluate())))
+    int64_t step = std::abs(steps[loop]);
+    if (step - run.max > std::max(word, 3 * run.max) ||
+        step - run.min > kPortLatency * word / 2)
       break;
+    nn::Interval points = getPoints(operand, loop);
+    run = {run.min + step * std::max<int64_t>(points.min - 1, 0),
+           run.max + step * (points.max - 1)};
     TileValue last = getExtent(loop).add(-1);
     fetch.runBytes.add(last, std::abs(steps[loop]));
     below.add(last, std::max<int64_t>(-steps[loop], 0));
@@ -180,8 +197,8 @@ Fetch Tiler::fetch(const Operand &operand, ArrayRef<Level> levels,
       first.getDivisor() % word == 0 &&
       llvm::all_of(ArrayRef(loops).drop_front(spanned),
                    [&](size_t loop) { return steps[loop] % word == 0; });
-  int64_t bytes = divideCeilSigned(fetch.runBytes.evaluate(), word) * word +
-                  (isAligned ? 0 : 2 * word);
+  int64_t bytes =
+      divideCeilSigned(run.max, word) * word + (isAligned ? 0 : 2 * word);
   Sweep::Cursor &source =
       fetch.runs.operands.emplace_back(Sweep::Cursor{first});
   fetch.runs.target.skew = first;
@@ -191,7 +208,7 @@ Fetch Tiler::fetch(const Operand &operand, ArrayRef<Level> levels,
     steps[loop] = bytes + llvm::mod(steps[loop] - bytes, word);
     fetch.runs.target.strides.insert(fetch.runs.target.strides.begin(),
                                      steps[loop]);
-    bytes = steps[loop] * getExtent(loop).evaluate();
+    bytes = steps[loop] * getPoints(operand, loop).max;
   }
   fetch.words = divideCeilSigned(bytes, word);
   cursor = follow(below, steps, levels);
@@ -199,15 +216,14 @@ Fetch Tiler::fetch(const Operand &operand, ArrayRef<Level> levels,
   return fetch;
 }
 
-Sweep Tiler::sweep(const Body &body, ArrayRef<Level> levels, Level lanes,
-                   SmallVectorImpl<Fetch> &fetches,
-                   std::optional<size_t> skipped) const {
+Sweep Tiler::sweep(const Body &body, ArrayRef<const Operand *> operands,
+                   ArrayRef<Level> levels, Level lanes,
+                   SmallVectorImpl<Fetch> &fetches) const {
   Sweep sweep;
   for (Level level : levels)
     sweep.trips.push_back(getTrips(level));
-  for (auto [number, operand] : llvm::enumerate(body.operands))
-    if (number != skipped)
-      fetches.push_back(fetch(operand, levels, sweep.operands.emplace_back()));
+  for (const Operand *operand : operands)
+    fetches.push_back(fetch(*operand, levels, sweep.operands.emplace_back()));
   for (const Guard &guard : body.guards)
     sweep.guards.push_back(
         follow(atTile(guard.index), guard.index.steps, levels));
@@ -220,175 +236,155 @@ Sweep Tiler::sweep(const Body &body, ArrayRef<Level> levels, Level lanes,
   return sweep;
 }
 
-/// A set is what the array holds at once: for each point of its depth, a weight
-/// for each of its lanes.
-void Tiler::addWeights(ArrayRef<Level> passes) {
-  const Operand &weight = layer.reduction.operands[*layer.weight];
-  int64_t bytes = weight.getBytes(), perWord = shape.getWordBytes() / bytes;
-  int64_t words = schedule.setWords =
-      divideCeilSigned(shape.getArrayWidth() * shape.depth, perWord);
-  SmallVector<Level> levels;
-  for (size_t loop : llvm::seq(schedule.split))
-    levels.push_back({loop});
-  llvm::append_range(levels, passes);
+static SmallVector<const Operand *> getAll(const Body &body) {
+  return llvm::to_vector_of<const Operand *>(
+      llvm::make_pointer_range(body.operands));
+}
 
+/// A set is what the array holds at once: for each point of its depth, a weight
+/// for each of its lanes. Every tile has the room of a full one.
+void Tiler::addWeights(ArrayRef<Level> passes) {
+  const Operand &weight = layer.getWeight();
+  int64_t bytes = weight.getBytes(), words = schedule.setWords;
+  int64_t perWord =
+      8 * shape.getWordBytes() / getBits(weight.source.getStoredType());
   schedule.packing = {weight.address.base.getStatic() / bytes};
-  schedule.firstWeight.steps.resize(schedule.split + 1);
   schedule.blocks = 1;
-  for (Level level : llvm::reverse(levels)) {
-    int64_t step = weight.address.steps[level.loop],
-            size = layer.sizes[level.loop].getMax();
-    if (level.loop < layer.rank && step == 0)
-      continue;
-    schedule.packing.append({size, step / bytes, level.points, words * perWord,
+  schedule.blockWords = words;
+  for (Level level : llvm::reverse(passes)) {
+    schedule.packing.append({getExtent(level.loop).getMax(),
+                             weight.address.steps[level.loop] / bytes,
+                             level.points, words * perWord,
                              level.loop == lane ? 1 : shape.getArrayWidth()});
-    if (level.loop <= schedule.split)
-      schedule.firstWeight.steps[schedule.split - level.loop] =
-          level.loop < schedule.split ? words
-          : schedule.tiles == 1       ? 0
-                                      : words * (schedule.tile / level.points);
-    if (level.loop == schedule.split)
-      std::tie(schedule.blocks, schedule.blockWords) =
-          std::pair(getTrips(level), words);
-    words *= divideCeilSigned(size, level.points);
-    if (level.loop > schedule.split)
-      schedule.blockWords = words;
+    // Only the outermost level can be short in the last tile.
+    schedule.blocks = getTrips(level);
+    schedule.blockWords =
+        std::exchange(words, words * schedule.blocks.getMax());
+  }
+  for (size_t loop : llvm::reverse(llvm::seq(schedule.split + 1))) {
+    bool isSplit = loop == schedule.split;
+    int64_t step =
+        weight.address.steps[loop] / bytes * (isSplit ? schedule.tile : 1);
+    int64_t count =
+        step == 0 ? 1 : (isSplit ? schedule.tiles : layer.sizes[loop]).getMax();
+    schedule.firstWeight.steps.push_back(count == 1 ? 0 : words);
+    if (count > 1)
+      schedule.packing.append({count, step, 1, words * perWord, 0});
+    words *= count;
   }
   schedule.packedWords = words;
 }
 
+/// Whether a set may meet too few positions, and arrive too fast, to keep the
+/// updates of a sum apart. So it is for a product with one vector.
+bool Tiler::interleavesBlocks() const {
+  int64_t positions = 1;
+  for (size_t loop : llvm::seq(layer.rank))
+    if (layer.getWeight().address.steps[loop] == 0)
+      positions *= layer.sizes[loop].getMin();
+  return std::max(positions, schedule.setWords) < layer.getSeparation();
+}
+
 /// A pass takes one step of the reduction for all sums of the tile, or for
 /// those that share a set of weights. So the updates of one sum lie far apart.
+/// Where they would not, the array's blocks of lanes take turns.
 void Tiler::addReduce() {
   bool isArray = schedule.unit == Schedule::Array;
+  SmallVector<const Operand *> operands = getAll(layer.reduction);
+  if (isArray) {
+    operands = {&layer.getInput()};
+    if (layer.getScale())
+      operands.push_back(layer.getScale());
+    schedule.setWords =
+        divideCeilSigned(shape.getArrayWidth() * shape.depth *
+                             getBits(layer.getWeight().source.getStoredType()),
+                         8 * shape.getWordBytes());
+  }
   SmallVector<Level> levels, inner, results = getResultLevels(schedule.width);
   slotSteps.assign(layer.sizes.size(), 0);
   schedule.slots = 1;
   for (Level level : llvm::reverse(results)) {
     slotSteps[level.loop] = schedule.slots;
-    schedule.slots *= getTrips(level).evaluate();
+    schedule.slots *= getTrips(level).getMax();
+  }
+  std::optional<Level> blocks;
+  if (isArray && interleavesBlocks()) {
+    blocks = results.pop_back_val();
+    blocks->trips = getTrips(*blocks).getMax();
   }
   for (Level level : results)
-    (isArray && layer.reduction.operands[*layer.weight]
-                        .address.steps[level.loop] != 0
-         ? levels
-         : inner)
+    (isArray && layer.getWeight().address.steps[level.loop] != 0 ? levels
+                                                                 : inner)
         .push_back(level);
   size_t firstPass = levels.size();
+  Level lanes = {layer.depthLoop, schedule.depth * schedule.fold};
   for (size_t loop : llvm::seq(layer.rank, layer.sizes.size()))
-    levels.push_back({loop, loop == layer.depthLoop ? schedule.depth : 1});
+    levels.push_back(loop == layer.depthLoop ? lanes : Level{loop});
+  size_t endPass = levels.size();
+  if (blocks)
+    levels.push_back(*blocks);
   if (isArray)
     addWeights(levels);
   size_t firstInner = levels.size();
-  llvm::append_range(levels, inner);
   // Idle steps need a level to count them.
   if (inner.empty())
-    levels.push_back({lane, 0});
+    inner.push_back({lane, /*points=*/0, /*trips=*/1});
+  if (schedule.fold > 1)
+    inner.push_back({layer.depthLoop, schedule.depth, schedule.fold});
+  llvm::append_range(levels, inner);
 
-  Sweep &reduce = schedule.reduce;
-  reduce = sweep(layer.reduction,
-                 ArrayRef(levels).take_front(firstInner + inner.size()),
-                 {layer.depthLoop, schedule.depth}, schedule.inputs,
-                 isArray ? layer.weight : std::nullopt);
-  reduce.trips.resize(levels.size(), 1);
-  for (Sweep::Cursor &cursor : llvm::concat<Sweep::Cursor>(
-           reduce.operands, reduce.guards, reduce.positions))
-    cursor.strides.resize(levels.size());
-  reduce.left.strides.resize(levels.size());
-  reduce.step.strides.resize(levels.size());
+  Sweep &reduce = schedule.reduce =
+      sweep(layer.reduction, operands, levels, lanes, schedule.inputs);
   for (auto [number, level] : llvm::enumerate(levels)) {
     reduce.sums.strides.push_back(level.points == 0 ? 0
                                                     : slotSteps[level.loop]);
-    reduce.pass.strides.push_back(number >= firstPass && number < firstInner);
+    reduce.pass.strides.push_back(number >= firstPass && number < endPass);
     reduce.turn.strides.push_back(number == firstInner);
   }
-  for (size_t number : llvm::reverse(llvm::seq(firstInner, levels.size()))) {
+  reduce.step.strides.resize(levels.size());
+  for (size_t number : llvm::reverse(llvm::seq(firstInner, levels.size())))
     reduce.stepsPerTurn = reduce.step.strides[number] =
         number + 1 == levels.size()
             ? 1
-            : reduce.stepsPerTurn * reduce.trips[number + 1].evaluate();
-  }
+            : reduce.stepsPerTurn * reduce.trips[number + 1].getMax();
   reduce.busyTrips = reduce.trips[firstInner];
-  bool hasOnePass = llvm::all_of(
-      ArrayRef(reduce.trips).slice(firstPass, firstInner - firstPass),
-      [](const TileValue &trips) { return trips.evaluate() == 1; });
+  bool hasOnePass =
+      llvm::all_of(ArrayRef(reduce.trips).slice(firstPass, endPass - firstPass),
+                   [](const TileValue &trips) { return trips.getMax() == 1; });
+  int64_t leastSteps =
+      hasOnePass
+          ? 1
+          : divideCeilSigned(layer.getSeparation(), blocks ? blocks->trips : 1);
   reduce.leastTurns = reduce.trips[firstInner].least = divideCeilSigned(
-      std::max(schedule.setWords, hasOnePass ? 1 : layer.getSeparation()),
-      reduce.stepsPerTurn);
+      std::max(schedule.setWords, leastSteps), reduce.stepsPerTurn);
 }
 
 void Tiler::addFinish() {
   SmallVector<Level> levels = getResultLevels(schedule.finishWidth);
-  Sweep &finish = schedule.finish = sweep(layer.epilogue, levels, levels.back(),
-                                          schedule.operands, std::nullopt);
+  Sweep &finish = schedule.finish =
+      sweep(layer.epilogue, getAll(layer.epilogue), levels, levels.back(),
+            schedule.operands);
   finish.target =
       follow(atTile(layer.result.address), layer.result.address.steps, levels);
   schedule.resultBytes.add(getExtent(schedule.split),
                            layer.result.address.steps[schedule.split]);
   int64_t slotBytes = shape.parts * shape.getWordBytes();
+  // Where the reduction has more lanes, they fill its slots.
+  bool isDense =
+      schedule.unit == Schedule::Array || schedule.width > schedule.finishWidth;
   for (Level level : levels)
     finish.sums.strides.push_back(schedule.unit == Schedule::None ? 0
-                                  : schedule.unit == Schedule::Array &&
-                                          level.loop == lane
-                                      ? 4 * level.points
+                                  : isDense && level.loop == lane
+                                      ? slotBytes / schedule.width *
+                                            level.points
                                       : slotSteps[level.loop] * slotBytes);
-}
-
-void Tiler::estimate() {
-  constexpr double kSetUp = 40, kDepth = 30;
-  auto word = static_cast<double>(shape.getWordBytes());
-  auto getStages = [&](int64_t missing) {
-    double words = 0;
-    auto transfer = [&](int64_t runs, double each) {
-      words += static_cast<double>(runs) * each;
-      return static_cast<double>(runs) * (kPortLatency + each);
-    };
-    auto load = [&](ArrayRef<Fetch> fetches) {
-      double cycles = kSetUp;
-      for (const Fetch &fetch : fetches)
-        cycles += transfer(
-            fetch.runs.getIterations(missing),
-            std::ceil(static_cast<double>(fetch.runBytes.evaluate(missing)) /
-                      word));
-      return cycles;
-    };
-    double inputs = load(schedule.inputs), operands = load(schedule.operands);
-    double weights =
-        transfer(1, static_cast<double>(schedule.blocks.evaluate(missing) *
-                                        schedule.blockWords));
-    double store = transfer(
-        1, static_cast<double>(schedule.resultBytes.evaluate(missing)) / word);
-    double reduce =
-        kSetUp +
-        std::max(weights, kDepth + static_cast<double>(
-                                       schedule.reduce.getIterations(missing)));
-    double finish =
-        kSetUp +
-        std::max(store, kDepth + static_cast<double>(
-                                     schedule.finish.getIterations(missing)));
-    double traffic = words * word * 100 / static_cast<double>(shape.bandwidth);
-    return std::pair(
-        std::max({inputs, operands, reduce, finish, traffic}),
-        std::max(std::max(inputs + reduce, operands) + finish, traffic));
-  };
-  int64_t tiles = schedule.tiles.getMax();
-  auto [interval, latency] = getStages(0);
-  double last =
-      getStages(tiles * schedule.tile - layer.sizes[schedule.split].getMax())
-          .first;
-  schedule.cycles =
-      latency +
-      (tiles == 1 ? 0 : interval * static_cast<double>(tiles - 2) + last);
-  schedule.cycles *= static_cast<double>(
-      nn::getProduct(ArrayRef(layer.sizes).take_front(schedule.split))
-          .getMax());
 }
 
 /// Levels that run once need no counter.
 static void compact(Sweep &sweep) {
   for (size_t level : llvm::reverse(llvm::seq(sweep.trips.size()))) {
     const TileValue &trips = sweep.trips[level];
-    if (trips.evaluate() > 1)
+    if (trips.getMax() > 1)
       continue;
     sweep.trips.erase(&trips);
     auto drop = [&](Sweep::Cursor &cursor) {
@@ -414,7 +410,6 @@ void Tiler::run() {
   addFinish();
   compact(schedule.reduce);
   compact(schedule.finish);
-  estimate();
 }
 
 void hls::completeSchedule(const Layer &layer, const EngineShape &shape,

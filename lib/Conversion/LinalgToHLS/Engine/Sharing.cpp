@@ -18,7 +18,8 @@ static bool isCore(Operation &op) {
   return (llvm::any_of(op.getOperandTypes(), isFloat) ||
           llvm::any_of(op.getResultTypes(), isFloat)) &&
          !isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp,
-              arith::NegFOp, ElementOp>(op);
+              arith::NegFOp, ElementOp>(op) &&
+         !widensBF16(&op);
 }
 
 static bool areAlike(Operation *a, Operation *b) {

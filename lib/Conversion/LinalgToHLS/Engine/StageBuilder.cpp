@@ -12,10 +12,38 @@ using namespace mlir;
 using namespace pantile;
 using namespace pantile::hls;
 
+Job::Job(const Layer &layer, const Schedule &schedule)
+    : layer(layer), schedule(schedule) {
+  auto add = [&](nn::Size size) {
+    if (!size.isStatic())
+      symbols.insert_range(size.getDynamic().getSymbols());
+  };
+  llvm::for_each(layer.sizes, add);
+  add(layer.result.address.base);
+  for (const Source &source : layer.nest.sources) {
+    add(source.layout.getOffset());
+    for (const Bound &bound : source.bounds)
+      add(bound.size);
+  }
+  layer.nest.kernel->walk(
+      [&](kernel::SymbolOp op) { symbols.insert(op.getSymbol()); });
+}
+
+AffineExpr Job::getFormula(nn::Size size) const {
+  MLIRContext *context = layer.nest.kernel->getContext();
+  if (size.isStatic())
+    return getAffineConstantExpr(size.getStatic(), context);
+  return size.getDynamic().getExpr().replaceSymbols(llvm::map_to_vector(
+      size.getDynamic().getSymbols(), [&](nn::SymbolAttr symbol) {
+        return getAffineSymbolExpr(
+            llvm::find(symbols, symbol) - symbols.begin(), context);
+      }));
+}
+
 static SmallVector<Type> getTypes(const Program &program,
                                   ArrayRef<StageBuilder::Named> arguments) {
   auto types = llvm::to_vector(llvm::make_second_range(arguments));
-  types.append(2 + program.outerLoops + program.symbols.size(),
+  types.append(2 + program.outerLoops + program.sizeCount,
                IndexType::get(program.word.getContext()));
   return types;
 }
@@ -27,60 +55,112 @@ StageBuilder::StageBuilder(const Program &program, Location location,
   function.setName(name);
   auto names = llvm::to_vector(llvm::make_first_range(arguments));
   names.append({"layer", "tile"});
-  names.append(program.outerLoops, "outer");
-  for (nn::SymbolAttr symbol : program.symbols)
-    names.push_back(symbol.getName());
+  names.append(program.outerLoops, "trips");
+  names.append(program.sizeCount, "size");
   for (auto [number, label] : llvm::enumerate(names))
     function.setArgAttr(number, nn::kNameAttr, getStringAttr(label));
-  layer = function.getArgument(arguments.size());
-  llvm::append_range(place, function.getArguments().slice(
-                                arguments.size() + 1, 1 + program.outerLoops));
+  ValueRange control = function.getArguments().drop_front(arguments.size());
+  layer = control[0];
+  done = control[1];
+  trips = control.slice(2, program.outerLoops);
+  sizes = control.take_back(program.sizeCount);
   prologueEnd = make<ShareOp>();
 }
 
-Value StageBuilder::getSize(nn::Size size) {
-  if (size.isStatic())
-    return index(size.getStatic());
-  SmallVector<Value> symbols;
-  for (nn::SymbolAttr symbol : size.getDynamic().getSymbols())
-    symbols.push_back(
-        function.getArguments().end()[llvm::find(program.symbols, symbol) -
-                                      program.symbols.end()]);
-  return fold<affine::AffineApplyOp>(
-      AffineMap::get(0, symbols.size(), size.getDynamic().getExpr()), symbols);
+Value StageBuilder::evaluate(AffineExpr formula) {
+  AffineMap map = AffineMap::get(0, sizes.size(), formula);
+  SmallVector<Value> operands = sizes;
+  affine::canonicalizeMapAndOperands(&map, &operands);
+  return fold<affine::AffineApplyOp>(map, operands);
 }
 
 Value StageBuilder::getTable(const Twine &label, ArrayRef<int64_t> values) {
+  constexpr size_t kRowsInLut = 64;
   if (llvm::all_equal(values))
     return index(values.empty() ? 0 : values.front());
   Value &table = tables[llvm::to_vector(values)];
-  if (!table)
-    table = make<TableOp>(label.str(), layer, values);
-  return table;
+  if (table)
+    return table;
+  // In a deep model, most numbers need a row only for each kind of layer.
+  SmallVector<int64_t> kinds, byKind;
+  bool isByKind = values.size() > kRowsInLut;
+  for (auto [job, value] : llvm::zip(program.jobs, values)) {
+    kinds.push_back(static_cast<int64_t>(job.layer.kind));
+    if (job.layer.kind == byKind.size())
+      byKind.push_back(value);
+    isByKind &= byKind[job.layer.kind] == value;
+  }
+  if (isByKind && !kind)
+    kind = make<TableOp>("kind", layer, kinds);
+  return table = make<TableOp>(label.str(), isByKind ? kind : layer,
+                               isByKind ? ArrayRef(byKind) : values);
 }
 
 Value StageBuilder::get(const Twine &label, Ask<nn::Size> ask) {
   InsertionGuard guard(*this);
   moveAhead();
-  auto sizes = llvm::map_to_vector(program.jobs, ask);
+  // Formula 0 is a fixed number.
+  using Entry = std::pair<int64_t, int64_t>;
+  llvm::SmallSetVector<AffineExpr, 4> formulas;
+  auto entries = llvm::map_to_vector(
+      program.jobs, [&](const Job &job) -> std::optional<Entry> {
+        std::optional<nn::Size> size = ask(job);
+        if (!size || size->isStatic())
+          return size ? std::optional(Entry(0, size->getStatic()))
+                      : std::nullopt;
+        AffineExpr formula = job.getFormula(*size);
+        formulas.insert(formula);
+        return Entry(llvm::find(formulas, formula) - formulas.begin() + 1, 0);
+      });
   auto *known = llvm::find_if(
-      sizes, [](std::optional<nn::Size> size) { return size.has_value(); });
-  SmallVector<int64_t> fixed, choices;
-  SmallVector<nn::Size> dynamic;
-  for (std::optional<nn::Size> each : sizes) {
-    nn::Size size = each.value_or(known == sizes.end() ? 0 : **known);
-    if (!size.isStatic() && !llvm::is_contained(dynamic, size))
-      dynamic.push_back(size);
-    fixed.push_back(size.isStatic() ? size.getStatic() : 0);
-    choices.push_back(
-        size.isStatic() ? 0 : llvm::find(dynamic, size) - dynamic.begin() + 1);
-  }
+      entries, [](std::optional<Entry> entry) { return entry.has_value(); });
+  SmallVector<int64_t> choices, fixed;
+  for (std::optional<Entry> entry : entries)
+    std::tie(choices.emplace_back(), fixed.emplace_back()) =
+        entry.value_or(known == entries.end() ? Entry() : **known);
   Value value = getTable(label, fixed);
-  for (auto [number, size] : llvm::enumerate(dynamic))
-    value = fold<arith::SelectOp>(equals(getTable(label + "_formula", choices),
-                                         static_cast<int64_t>(number) + 1),
-                                  getSize(size), value);
+  for (auto [number, formula] : llvm::enumerate(formulas)) {
+    Value isChosen = equals(getTable(label + "_formula", choices),
+                            static_cast<int64_t>(number) + 1);
+    value = fold<arith::SelectOp>(isChosen, evaluate(formula), value);
+  }
   return value;
+}
+
+Value StageBuilder::test(const Twine &label, Ask<bool> ask) {
+  return equals(get(label,
+                    [&](const Job &job) -> std::optional<nn::Size> {
+                      std::optional<bool> holds = ask(job);
+                      return holds ? std::optional<nn::Size>(*holds)
+                                   : std::nullopt;
+                    }),
+                1);
+}
+
+/// The region's loop has one counter, so that tiles overlap from one outer
+/// iteration to the next. Each stage counts the levels itself.
+ArrayRef<Value> StageBuilder::getPlace() {
+  if (!place.empty() || trips.empty())
+    return trips.empty() ? ArrayRef(done) : ArrayRef(place);
+  InsertionGuard guard(*this);
+  moveAhead();
+  Value counters =
+      declare("place", std::ssize(trips) + 1, getI32Type(), Storage::Registers);
+  Value isFirst = equals(done, 0), carry = index(1);
+  for (int64_t level : llvm::seq(std::ssize(trips) + 1)) {
+    Value next = add(
+        make<arith::IndexCastOp>(getIndexType(), load(counters, index(level))),
+        carry);
+    if (level < std::ssize(trips)) {
+      Value wraps = compare(arith::CmpIPredicate::eq, next, trips[level]);
+      next = make<arith::SelectOp>(wraps, index(0), next);
+      carry = make<arith::SelectOp>(wraps, index(1), index(0));
+    }
+    place.push_back(make<arith::SelectOp>(isFirst, index(0), next));
+    store(make<arith::IndexCastOp>(getI32Type(), place.back()), counters,
+          index(level));
+  }
+  return place;
 }
 
 Value StageBuilder::getMissing() {
@@ -92,7 +172,7 @@ Value StageBuilder::getMissing() {
       return job.layer.sizes[job.schedule.split];
     });
     missing = fold<arith::MaxSIOp>(
-        subtract(fold<arith::MulIOp>(add(place.front(), index(1)), points),
+        subtract(fold<arith::MulIOp>(add(getPlace().front(), index(1)), points),
                  size),
         index(0));
   }
@@ -111,12 +191,13 @@ Value StageBuilder::getForTile(const Twine &label, Ask<TileValue> ask) {
     });
   };
   Value value = field("", [](const TileValue &each) { return each.base; });
-  for (size_t level : llvm::seq(place.size())) {
+  for (size_t level : llvm::seq(1 + trips.size())) {
     Value step = field(
         level == 0 ? "_per_tile" : "_per_outer", [&](const TileValue &each) {
           return level < each.steps.size() ? each.steps[level] : 0;
         });
-    value = add(value, fold<arith::MulIOp>(place[level], step));
+    if (!isZeroInteger(step))
+      value = add(value, fold<arith::MulIOp>(getPlace()[level], step));
   }
   if (Value step = field("_per_missing",
                          [](const TileValue &each) { return each.perMissing; });
@@ -137,9 +218,9 @@ void StageBuilder::walk(const Twine &label, GetSweep getSweep,
     if (const Sweep *sweep = getSweep(job))
       levels = std::max(levels, sweep->trips.size());
   // Sweeps are aligned at their innermost level.
-  SmallVector<Value> trips, starts, strides;
+  SmallVector<Value> counts, starts, strides;
   for (size_t outward : llvm::reverse(llvm::seq(levels)))
-    trips.push_back(getForTile(
+    counts.push_back(getForTile(
         label + "_trips_" + Twine(outward),
         [&](const Job &job) -> std::optional<TileValue> {
           const Sweep *sweep = getSweep(job);
@@ -180,7 +261,7 @@ void StageBuilder::walk(const Twine &label, GetSweep getSweep,
                 return own->strides.rbegin()[static_cast<int64_t>(outward)];
               }));
   }
-  auto op = make<WalkOp>(getStrArrayAttr(labels), trips, starts, strides);
+  auto op = make<WalkOp>(getStrArrayAttr(labels), counts, starts, strides);
   InsertionGuard guard(*this);
   Block *block = createBlock(&op.getRegion(), {},
                              SmallVector<Type>(cursors.size(), getIndexType()),

@@ -31,26 +31,19 @@ void hls::buildLoad(StageBuilder &builder, GetFetches fetches) {
                  : nullptr;
     };
     std::string label = "x" + std::to_string(number);
-    Value isUsed = builder.get(label + "_is_used", [&](const Job &job) {
-      return nn::Size(find(job) != nullptr);
+    Value base = builder.get(label + "_buffer", [&](const Job &job) {
+      return find(job) ? std::optional<nn::Size>(
+                             builder.program.places.at(find(job)->buffer))
+                       : std::nullopt;
     });
-    Value base = builder.get(
-        label + "_buffer", [&](const Job &job) -> std::optional<nn::Size> {
-          if (!find(job))
-            return std::nullopt;
-          const Body &body = fetches == &Schedule::inputs ? job.layer.reduction
-                                                          : job.layer.epilogue;
-          bool isAfterWeight = fetches == &Schedule::inputs &&
-                               job.schedule.unit == Schedule::Array &&
-                               job.layer.weight == 0;
-          return builder.program.places.at(
-              body.operands[number + isAfterWeight].source.buffer);
-        });
     Value bytes =
         builder.getForTile(label + "_burst_bytes", [&](const Job &job) {
           return find(job) ? std::optional(find(job)->runBytes) : std::nullopt;
         });
-    builder.when(builder.equals(isUsed, 1), [&] {
+    Value isUsed = builder.test(label + "_is_used", [&](const Job &job) {
+      return find(job) != nullptr;
+    });
+    builder.when(isUsed, [&] {
       builder.walk(
           label,
           [&](const Job &job) {
@@ -101,6 +94,17 @@ void hls::buildLoadWeights(StageBuilder &builder) {
                  });
 }
 
+/// Whether anything after a tile of `job` in its buffer must be kept. Tiles
+/// rise in memory, so nothing must if the layer writes its buffer alone.
+static bool keepsRest(const Program &program, const Job &job) {
+  const Operand &result = job.layer.result;
+  return result.address.base != 0 ||
+         llvm::any_of(program.jobs, [&](const Job &other) {
+           return &other != &job &&
+                  other.layer.result.source.buffer == result.source.buffer;
+         });
+}
+
 /// A port cannot write part of a word. So where a tile starts or ends inside
 /// one, the rest of that word is read first.
 void hls::buildStore(StageBuilder &builder) {
@@ -129,8 +133,7 @@ void hls::buildStore(StageBuilder &builder) {
       builder.write(port, builder.read(results), builder.add(first, word));
     });
 
-  Value none =
-      builder.make<arith::ConstantOp>(builder.getZeroAttr(program.word));
+  Value none = builder.getZeroWord();
   auto readEdge = [&](Value rest, Value at) {
     return builder
         .choose(builder.compare(Predicate::ne, rest, builder.index(0)), none,
@@ -139,6 +142,9 @@ void hls::buildStore(StageBuilder &builder) {
   };
   Value head = builder.getRest(start),
         tail = builder.getRest(builder.add(start, bytes));
+  Value keeps = builder.test(
+      "keeps_rest", [&](const Job &job) { return keepsRest(program, job); });
+  tail = builder.fold<arith::SelectOp>(keeps, tail, builder.index(0));
   Value before = readEdge(head, first),
         after = readEdge(tail, builder.add(first, last));
   Value whole = builder.index(program.shape.getWordBytes());

@@ -1,1 +1,1 @@
-add_pantile_library(PantileHLS HLSDialect.cpp LINK PantileKernel)
+add_pantile_library(PantileHLS HLSDialect.cpp RunSizes.cpp LINK PantileKernel)

@@ -95,6 +95,10 @@ int64_t hls::getCopies(Operation *op) {
   return lanes ? static_cast<int64_t>(lanes.getCount()) : 1;
 }
 
+bool hls::widensBF16(Operation *op) {
+  return isa<arith::ExtFOp>(op) && op->getOperand(0).getType().isBF16();
+}
+
 LogicalResult LanesOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody()->getTerminator());
   if (getBody()->getNumArguments() != 1 || !yield ||

@@ -33,6 +33,11 @@ template <typename T> inline T get_element(const word_t &word, int i) {
   const int byte = i * int(sizeof(T));
   return T(word[byte / 4] >> byte % 4 * 8 | (sizeof(T) == 8 ? uint64_t(word[byte / 4 + 1]) << 32 : 0));
 })"},
+    {"get_half_byte",
+     R"(inline int4_t get_half_byte(const word_t &word, int i) {
+  #pragma HLS inline
+  return int4_t(int32_t(word[i / 8] << (28 - i % 8 * 4)) >> 28);
+})"},
     {"set_element", R"(// Its bytes must have been zero.
 template <typename T> inline void set_element(word_t &word, int i, T element) {
   #pragma HLS inline

@@ -27,10 +27,13 @@ static constexpr const char *kHeader =
 #define PANTILE_{0}_H
 
 #include <ap_axi_sdata.h>
+#include <ap_int.h>
 #include <cmath>
 #include <hls_stream.h>
 #include <hls_vector.h>
 #include <stdint.h>
+
+typedef ap_int<4> int4_t;
 
 // The headers in stand_in/ can give these other meanings, for testing.
 #ifndef PANTILE_COUNT
@@ -62,7 +65,8 @@ public:
   explicit Printer(StringRef name) : name(name) {
     for (StringRef taken :
          {name, StringRef("main"), StringRef("std"), StringRef("hls"),
-          StringRef("f32"), StringRef("word_t"), StringRef("m_axi")})
+          StringRef("f32"), StringRef("int4_t"), StringRef("ap_int"),
+          StringRef("word_t"), StringRef("m_axi")})
       globals.reserve(taken);
     for (StringRef helper : llvm::make_first_range(getHelpers()))
       globals.reserve(helper);
@@ -124,10 +128,13 @@ static StringRef getPlainType(Type type) {
 std::string Printer::spell(Operation *op) {
   if (auto element = dyn_cast<ElementOp>(op)) {
     Type type = element.getType();
+    if (type.isInteger(4))
+      return formatv("get_half_byte({0}, {1})", use(element.getWord()),
+                     unwrap(use(element.getIndex())));
     std::string bits =
         formatv("get_element<{0}>({1}, {2})", getBitsType(type),
                 use(element.getWord()), unwrap(use(element.getIndex())));
-    return type.isFloat()
+    return type.isFloat() && !type.isBF16()
                ? formatv("same_bits<{0}>({1})", getPlainType(type), bits).str()
                : getCType(type) + "(" + bits + ")";
   }

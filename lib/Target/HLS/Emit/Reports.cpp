@@ -66,7 +66,7 @@ std::string hls::getJsonReport(const Project &project) {
   for (const ProcessEstimate &process : estimate.processes)
     stages.push_back(describe(process));
   // An engine's layers each have all of its hardware, one after the other.
-  for (const LayerEstimate &layer : estimate.layers) {
+  for (auto [number, layer] : enumerate(estimate.layers)) {
     std::string path = json::fixUTF8(nn::getPath(layer.location));
     layers.push_back(
         withResources(json::Object{{"name", path},
@@ -76,6 +76,9 @@ std::string hls::getJsonReport(const Project &project) {
                                    {"interval", layer.cycles},
                                    {"off_chip_bytes", layer.offChipBytes}},
                       estimate.resources));
+    if (!estimate.lastStep.empty())
+      (*layers.back().getAsObject())["step_cycles"] =
+          estimate.lastStep[number].cycles;
   }
   for (auto stream : getRegion(project.design)->getOps<StreamOp>()) {
     json::Object object{{"name", stream.getLabel()},
@@ -117,8 +120,11 @@ std::string hls::getJsonReport(const Project &project) {
       {"stages", std::move(stages)},
       {"streams", std::move(streams)},
       {"ports", std::move(ports)}};
-  if (estimate.stepCycles)
-    report["step_cycles"] = *estimate.stepCycles;
+  if (!estimate.lastStep.empty()) {
+    report["step_cycles"] = getCycles(estimate.lastStep);
+    report["step_off_chip_bytes"] = getOffChipBytes(estimate.lastStep);
+    report["first_step_cycles"] = getCycles(estimate.firstStep);
+  }
   return formatv("{0:2}\n", json::Value(withResources(std::move(report),
                                                       estimate.resources)));
 }
@@ -161,10 +167,11 @@ std::string hls::getSummary(const Project &project) {
                     project.signature.name, getArchitecture(project),
                     platform.device.name, platform.clockNanoseconds, kSource)
          << "Latency   " << time(estimate.cycles)
-         << (estimate.stepCycles ? ", with dynamic sizes at their bounds\n"
-                                 : "\n");
-  if (estimate.stepCycles)
-    stream << "One step  " << time(*estimate.stepCycles)
+         << (estimate.lastStep.empty()
+                 ? "\n"
+                 : ", with dynamic sizes at their bounds\n");
+  if (!estimate.lastStep.empty())
+    stream << "One step  " << time(getCycles(estimate.lastStep))
            << ", with them at their least and any state all but full\n";
   stream << "Interval  " << time(estimate.interval) << "\n\n";
   for (Resources::Kind kind : Resources::getKinds())

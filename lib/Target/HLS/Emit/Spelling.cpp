@@ -67,6 +67,8 @@ static const llvm::StringMap<const char *> &getSpellings() {
       {"fptoui", "{3}(uint64_t({0}))"},
       {"index_cast", "{3}({0})"},
       {"bitcast", "same_bits<float>({0})"},
+      {"float.bitcast", "same_bits<{3}, float>({0})"},
+      {"bf16.extf", "{3}(same_bits<float>(uint32_t({0}) << 16))"},
       {"index.addi", "({0} + {1})"},
       {"index.subi", "({0} - {1})"},
       {"index.muli", "({0} * {1})"},
@@ -98,6 +100,9 @@ std::string hls::getCType(Type element) {
     return "word_t";
   if (element.isIndex())
     return "int";
+  // Its bits are only ever widened.
+  if (element.isBF16())
+    return "uint16_t";
   if (element.isFloat())
     return element.isF32() ? "f32" : "double";
   return element.isInteger(1)
@@ -115,6 +120,9 @@ std::string hls::getLiteral(TypedAttr number) {
     return integer.getInt() == INT64_MIN ? "INT64_MIN"
                                          : std::to_string(integer.getInt());
   }
+  if (number.getType().isBF16())
+    return std::to_string(
+        cast<FloatAttr>(number).getValue().bitcastToAPInt().getZExtValue());
   double value = cast<FloatAttr>(number).getValueAsDouble();
   bool isSingle = number.getType().isF32();
   if (!std::isfinite(value))
@@ -147,12 +155,18 @@ std::string hls::spellScalar(Operation *op, SmallVector<std::string> operands) {
     key = stringifyCmpFPredicate(compare.getPredicate());
   operands.resize(3);
   Type first = op->getOperand(0).getType();
-  // Indices do not overflow, so they need no casts.
+  // Some ops have a form of their own for a type. Indices do not overflow, so
+  // they need no casts.
   bool isShared =
       isa<arith::MulIOp>(op) && !op->getBlock()->getOps<ShareOp>().empty();
-  std::string plain = isShared ? "index.shared" : ("index." + key).str();
-  if (first.isIndex() && getSpellings().contains(plain))
-    key = plain;
+  std::string own = ((first.isIndex()   ? "index."
+                      : first.isBF16()  ? "bf16."
+                      : first.isFloat() ? "float."
+                                        : "") +
+                     (isShared ? "shared" : key))
+                        .str();
+  if (getSpellings().contains(own))
+    key = own;
   std::string asUnsigned = first.isIndex()      ? "unsigned"
                            : first.isInteger(1) ? "bool"
                                                 : "u" + getCType(first);

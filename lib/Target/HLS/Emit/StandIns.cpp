@@ -109,7 +109,7 @@ public:
   }
 
   T read() {
-    std::unique_lock<std::mutex> lock(detail::region::get().mutex);
+    std::unique_lock<std::mutex> lock = acquire();
     wait(lock, state.blocks_reader = state.held == 0);
     T word = words.front();
     words.pop_front();
@@ -119,7 +119,7 @@ public:
   }
 
   void write(const T &word) {
-    std::unique_lock<std::mutex> lock(detail::region::get().mutex);
+    std::unique_lock<std::mutex> lock = acquire();
 #ifdef PANTILE_CONCURRENT
     wait(lock, state.blocks_writer = state.depth > 0 && state.held == state.depth);
 #endif
@@ -130,9 +130,17 @@ public:
   }
 
 private:
+  static std::unique_lock<std::mutex> acquire() {
+#ifdef PANTILE_CONCURRENT
+    return std::unique_lock<std::mutex>(detail::region::get().mutex);
+#else
+    return {};
+#endif
+  }
   void wait(std::unique_lock<std::mutex> &lock, bool &blocked) {
-    if (blocked)
-      detail::region::get().pause();
+    if (!blocked)
+      return;
+    detail::region::get().pause();
     state.changed.wait(lock, [&] { return !blocked; });
   }
   void wake(bool &blocked) {
@@ -214,10 +222,25 @@ template <typename T, size_t User, size_t Id, size_t Dest> struct axis {
 #endif
 )";
 
+static constexpr StringLiteral kIntegerHeader =
+    R"(// Stands in for the header of Vitis HLS in `make csim`. Vitis never sees it.
+
+#ifndef PANTILE_AP_INT_H
+#define PANTILE_AP_INT_H
+
+#include <stdint.h>
+
+// A design only stores such numbers, and they always fit.
+template <int Bits> using ap_int = int8_t;
+
+#endif
+)";
+
 ArrayRef<std::pair<StringRef, StringRef>> hls::getStandIns() {
   static constexpr std::pair<StringRef, StringRef> kFiles[] = {
       {"hls_stream.h", kStreamHeader},
       {"hls_vector.h", kVectorHeader},
+      {"ap_int.h", kIntegerHeader},
       {"ap_axi_sdata.h", kAxisHeader}};
   return kFiles;
 }

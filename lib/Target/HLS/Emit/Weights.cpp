@@ -16,9 +16,12 @@ static void printRom(raw_ostream &stream, StringRef name, RomOp rom,
                      ArrayRef<char> bytes) {
   constexpr size_t kPerLine = 8;
   mlir::Type element = rom.getType().getElementType();
-  int64_t count = std::ssize(bytes) / nn::getElementBytes(element);
+  bool isHalf = element.isInteger(4);
+  mlir::Type stored =
+      isHalf ? mlir::IntegerType::get(rom.getContext(), 8) : element;
+  int64_t count = std::ssize(bytes) / nn::getElementBytes(stored);
   auto elements = mlir::DenseElementsAttr::getFromRawBuffer(
-                      mlir::RankedTensorType::get(count, element), bytes)
+                      mlir::RankedTensorType::get(count, stored), bytes)
                       .getValues<mlir::TypedAttr>();
   stream << formatv("\nstatic const {0} {1}[{2}][{3}] = {{\n",
                     getCType(element), name, rom.getType().getDimSize(0),
@@ -30,7 +33,9 @@ static void printRom(raw_ostream &stream, StringRef name, RomOp rom,
       stream << (bank == 0 ? "" : bank % kPerLine == 0 ? ",\n     " : ", ");
       int64_t index = first + offset;
       stream << (index < 0 || index >= count ? "0"
-                                             : getLiteral(elements[index]));
+                 : isHalf
+                     ? std::to_string(static_cast<int8_t>(bytes[index]) >> 4)
+                     : getLiteral(elements[index]));
     }
     stream << "},\n";
   }
@@ -45,15 +50,22 @@ void hls::printRoms(raw_ostream &stream, const Project &project,
     printRom(stream, array, rom, project.weights[rom.getPrepared()]);
 }
 
-/// `loops` are those of `hls.segment`, from the innermost.
-static void pack(char *to, const char *from, int64_t bytes,
+/// `loops` are those of `hls.segment`, from the innermost. `first` is a byte of
+/// `source`.
+static void pack(char *to, ArrayRef<char> source, int64_t first, int64_t bytes,
                  ArrayRef<int64_t> loops) {
-  if (loops.empty())
-    return (void)std::copy_n(from, bytes, to);
   ArrayRef<int64_t> loop = loops.take_back(5);
-  for (int64_t point : seq(loop[0]))
-    pack(to + (point / loop[2] * loop[3] + point % loop[2] * loop[4]) * bytes,
-         from + point * loop[1] * bytes, bytes, loops.drop_back(5));
+  for (int64_t start = 0; start < loop[0];
+       start += loop[2], to += loop[3] * bytes) {
+    for (int64_t point : seq(std::min(loop[2], loop[0] - start))) {
+      char *place = to + point * loop[4] * bytes;
+      int64_t from = first + (start + point) * loop[1] * bytes;
+      if (loops.size() > 5)
+        pack(place, source, from, bytes, loops.drop_back(5));
+      else if (from >= 0 && from < std::ssize(source))
+        std::copy_n(&source[from], bytes, place);
+    }
+  }
 }
 
 void hls::writeSegments(raw_ostream &stream, const Project &project) {
@@ -61,13 +73,17 @@ void hls::writeSegments(raw_ostream &stream, const Project &project) {
     if (segment.getContents() != Contents::Weights)
       continue;
     ArrayRef<char> source = project.weights[segment.getNumber()];
-    std::string image(segment.getBytes(), 0);
-    int64_t bytes = nn::getElementBytes(segment.getElement());
+    bool isHalf = segment.getElement().isInteger(4);
+    std::string image(segment.getBytes() * (isHalf ? 2 : 1), 0);
+    int64_t bytes = isHalf ? 1 : nn::getElementBytes(segment.getElement());
     if (std::optional<ArrayRef<int64_t>> packing = segment.getPacking())
-      pack(image.data(), source.data() + packing->front() * bytes, bytes,
+      pack(image.data(), source, packing->front() * bytes, bytes,
            packing->drop_front());
     else
       copy(source.take_front(image.size()), image.begin());
-    stream << image;
+    for (size_t byte : seq(isHalf ? image.size() / 2 : 0))
+      image[byte] = static_cast<char>((image[2 * byte] >> 4 & 0x0F) |
+                                      (image[2 * byte + 1] & 0xF0));
+    stream << StringRef(image).take_front(segment.getBytes());
   }
 }

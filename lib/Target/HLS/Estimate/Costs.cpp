@@ -114,6 +114,38 @@ static Core getWalk(WalkOp walk) {
               Resources{.lut = 26, .ff = 20} * static_cast<double>(adders)};
 }
 
+/// How many bytes from its start anything reads of `word`.
+static int64_t getUsedBytes(Value word) {
+  int64_t bits = 0;
+  for (Operation *user : word.getUsers()) {
+    auto element = dyn_cast<ElementOp>(user);
+    Value index = element ? element.getIndex() : nullptr;
+    if (!index || !isWired(index) || index.getDefiningOp<arith::AddIOp>())
+      return getBits(word.getType()) / 8;
+    std::optional<int64_t> place = getConstantIntValue(index);
+    bits = std::max(bits, (place ? *place + 1 : getCopies(user)) *
+                              getBits(element.getType()));
+  }
+  return llvm::divideCeilSigned(bits, 8);
+}
+
+/// Each level of LUTs chooses among four inputs, and the last moves by one
+/// granule. Synthesis drops the bits that nothing reads.
+static Core getShifter(ShiftOp shift, double gateDelay) {
+  int64_t whole = getBits(shift.getType()) / 8, used = getUsedBytes(shift),
+          farthest = whole;
+  if (auto masked = shift.getBytes().getDefiningOp<arith::AndIOp>())
+    farthest =
+        std::min(whole, getConstantIntValue(masked.getRhs()).value_or(whole));
+  auto granule = static_cast<int64_t>(shift.getGranule());
+  Core core{.resources = {.ff = 8 * used}};
+  for (int64_t step = granule; step <= farthest; step *= 4) {
+    core.resources.lut += 8 * std::min(whole, used + step - granule);
+    core.delay += gateDelay;
+  }
+  return core;
+}
+
 Core hls::getCore(Operation *op, const Platform &platform) {
   constexpr double kGateDelay = 0.4, kAdderDelay = 1;
   if (auto walk = dyn_cast<WalkOp>(op))
@@ -121,7 +153,7 @@ Core hls::getCore(Operation *op, const Platform &platform) {
   if (op->getNumResults() == 0 ||
       !isa<IntegerType, IndexType, FloatType, VectorType>(
           op->getResult(0).getType()) ||
-      (kTwoProducts.get(op) && !isa<arith::MulIOp>(op)) ||
+      (kTwoProducts.get(op) && !isa<arith::MulIOp>(op)) || widensBF16(op) ||
       (op->getResult(0).getType().isIndex() && isWired(op->getResult(0))))
     return {};
   Type type = op->getResult(0).getType();
@@ -209,12 +241,7 @@ Core hls::getCore(Operation *op, const Platform &platform) {
             arith::MinUIOp, math::AbsIOp>(
           [&](auto) { return logic(bits, bits, kAdderDelay); })
       .Case([&](arith::CmpIOp) { return logic(10, 0, kGateDelay); })
-      .Case([&](ShiftOp shift) {
-        // A LUT chooses among four inputs.
-        int64_t levels = llvm::Log2_64(bits / 8 / shift.getGranule()) / 2 + 1;
-        return logic(bits * levels, bits,
-                     kGateDelay * static_cast<double>(levels));
-      })
+      .Case([&](ShiftOp shift) { return getShifter(shift, kGateDelay); })
       .Case([&](TableOp table) {
         int64_t width = 1;
         for (int64_t value : table.getValues())
@@ -233,7 +260,9 @@ double hls::getStageNanoseconds(double clockNanoseconds) {
   return 0.73 * clockNanoseconds;
 }
 
-void hls::setSeparation(ModuleOp module, const Platform &platform) {
+void hls::describeHardware(ModuleOp module, const Platform &platform) {
+  if (!platform.device.isSeries7())
+    kPairsProducts.set(module, UnitAttr::get(module.getContext()));
   // Vitis has been seen to need 8 cycles whatever the adder.
   int64_t latency = 6;
   module.walk([&](linalg::GenericOp op) {

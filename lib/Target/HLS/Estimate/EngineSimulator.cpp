@@ -8,7 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "pantile/Dialect/NN/IR/Signature.h"
+
 #include "pantile/Target/HLS/Estimator.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -25,11 +25,24 @@ struct Work {
   int64_t cycles = 0, bytes = 0;
 };
 
+/// How far the tiles of a layer have come.
+struct Timeline {
+  explicit Timeline(size_t processes)
+      : starts(processes), ends(processes), lastEnds(processes),
+        earlierEnds(processes) {}
+  Work getWork() const { return {*llvm::max_element(ends), bytes}; }
+
+  /// When each process started and ended this tile, and ended the two before
+  /// it.
+  SmallVector<int64_t> starts, ends, lastEnds, earlierEnds;
+  int64_t bytes = 0;
+};
+
 class Interpreter {
 public:
   Interpreter(ModuleOp design, MutableArrayRef<ProcessEstimate> processes,
               const Platform &platform);
-  std::vector<LayerEstimate> run(func::FuncOp top, ArrayRef<int64_t> sizes);
+  std::vector<LayerEstimate> run(func::FuncOp top, const RunSizes &sizes);
 
 private:
   struct Link {
@@ -41,6 +54,9 @@ private:
   Work run(Operation *op);
   Work runPipeline(const LoopEstimate &loop, Block &body, int64_t trips);
   Work runTiles(scf::ForOp loop);
+  /// Adds one tile to `timeline`. It stands for `times` in the processes'
+  /// cycles.
+  void runTile(Timeline &timeline, int64_t times);
   /// Empty for what depends on data or on an iteration.
   std::optional<int64_t> compute(Operation *op) const;
   int64_t get(Value value) const { return values.lookup(value); }
@@ -51,8 +67,8 @@ private:
   SmallVector<Link> links;
   DenseMap<Operation *, const LoopEstimate *> pipelines;
   DenseMap<Value, int64_t> values;
-  /// How often the loops around the tiles run them.
-  int64_t repeats = 1;
+  /// What the stages' counters hold, by their array and their place in it.
+  DenseMap<std::pair<Value, int64_t>, int64_t> registers;
 };
 } // namespace
 
@@ -74,6 +90,9 @@ Interpreter::Interpreter(ModuleOp design,
 }
 
 std::optional<int64_t> Interpreter::compute(Operation *op) const {
+  if (auto load = dyn_cast<memref::LoadOp>(op);
+      load && load.getType().isInteger())
+    return registers.lookup({load.getMemref(), get(load.getIndices().front())});
   if (op->getNumResults() != 1 || !op->getResult(0).getType().isIntOrIndex() ||
       !llvm::all_of(op->getOperands(),
                     [&](Value operand) { return values.contains(operand); }))
@@ -84,6 +103,7 @@ std::optional<int64_t> Interpreter::compute(Operation *op) const {
         return getConstantIntValue(constant.getValue());
       })
       .Case([&](TableOp table) { return table.getValues()[at(0)]; })
+      .Case([&](arith::IndexCastOp) { return at(0); })
       .Case([&](arith::AddIOp) { return at(0) + at(1); })
       .Case([&](arith::SubIOp) { return at(0) - at(1); })
       .Case([&](arith::MulIOp) { return at(0) * at(1); })
@@ -152,6 +172,13 @@ Work Interpreter::run(Operation *op) {
     Work work = run(body);
     // Reading the tables, and the handshakes.
     work.cycles += 8;
+    // Products with multipliers of their own start together, in two rounds at
+    // most.
+    if (body.getOps<ShareOp>().empty())
+      work.cycles -=
+          kProductCycles *
+          std::max<int64_t>(
+              llvm::count_if(body, llvm::IsaPred<arith::MulIOp>) - 2, 0);
     return work;
   }
   if (auto branch = dyn_cast<scf::IfOp>(op))
@@ -160,6 +187,10 @@ Work Interpreter::run(Operation *op) {
     auto type = cast<ChannelType>(op->getOperand(0).getType());
     return type.isPort() ? Work{kPortLatency, type.getBits() / 8} : Work{1};
   }
+  if (auto store = dyn_cast<memref::StoreOp>(op);
+      store && store.getValue().getType().isInteger())
+    registers[{store.getMemref(), get(store.getIndices().front())}] =
+        get(store.getValue());
   if (!isa<scf::ForOp, WalkOp>(op)) {
     if (std::optional<int64_t> value = compute(op))
       values[op->getResult(0)] = *value;
@@ -178,10 +209,10 @@ Work Interpreter::run(Operation *op) {
   // The iterations of other loops differ only in their addresses.
   for (auto [number, argument] : llvm::enumerate(body.getArguments()))
     values[argument] = walk ? get(walk.getStarts()[number]) : 0;
-  int64_t outer = std::exchange(repeats, walk ? repeats : repeats * trips);
+
   Work work;
   work.add(run(body), trips);
-  repeats = outer;
+
   return work;
 }
 
@@ -192,52 +223,72 @@ Work Interpreter::run(Block &block) {
   return work;
 }
 
-Work Interpreter::runTiles(scf::ForOp loop) {
-  size_t count = processes.size();
-  // When each process ended this tile, and the two before it.
-  SmallVector<int64_t> starts(count), ends(count), lastEnds(count),
-      earlierEnds(count);
-  Work total;
-  for (int64_t tile : llvm::seq(get(loop.getUpperBound()))) {
-    values[loop.getInductionVar()] = tile;
-    earlierEnds = std::exchange(lastEnds, ends);
-    for (auto [number, process] : llvm::enumerate(processes)) {
-      Work work = run(process.call);
-      total.bytes += work.bytes;
-      process.cycles += work.cycles * repeats;
-      int64_t start = lastEnds[number], end = 0;
-      for (const Link &link : links) {
-        if (link.reader == number)
-          start = std::max(start, link.isBuffer ? ends[link.writer]
-                                                : starts[link.writer]);
-        if (link.reader == number && !link.isBuffer)
-          end = std::max(end, ends[link.writer] + 1);
-        if (link.writer == number)
-          start = std::max(start, link.isBuffer
-                                      ? earlierEnds[link.reader]
-                                      : lastEnds[link.reader] - kPortLatency);
-      }
-      if (work.bytes > 0)
-        end = std::max(end,
-                       static_cast<int64_t>(static_cast<double>(total.bytes) /
-                                            platform.getBytesPerCycle()));
-      starts[number] = start;
-      ends[number] =
-          std::max(end, start + std::max(work.cycles,
-                                         static_cast<int64_t>(
-                                             static_cast<double>(work.bytes) /
-                                             platform.getBytesPerCycle())));
+void Interpreter::runTile(Timeline &timeline, int64_t times) {
+  auto &[starts, ends, lastEnds, earlierEnds, bytes] = timeline;
+  auto toCycles = [&](int64_t count) {
+    return static_cast<int64_t>(static_cast<double>(count) /
+                                platform.getBytesPerCycle());
+  };
+  earlierEnds = std::exchange(lastEnds, ends);
+  SmallVector<int64_t> traffic;
+  for (auto [number, process] : llvm::enumerate(processes)) {
+    Work work = run(process.call);
+    bytes += work.bytes;
+    process.cycles += work.cycles * times;
+    traffic.push_back(toCycles(work.bytes));
+    int64_t start = lastEnds[number],
+            end = work.bytes > 0 ? toCycles(bytes) : 0;
+    int64_t busy = std::max(work.cycles, traffic.back());
+    for (const Link &link : links) {
+      if (link.writer == number)
+        start = std::max(start, link.isBuffer
+                                    ? earlierEnds[link.reader]
+                                    : lastEnds[link.reader] - kPortLatency);
+      if (link.reader != number)
+        continue;
+      start = std::max(start,
+                       link.isBuffer ? ends[link.writer] : starts[link.writer]);
+      if (link.isBuffer)
+        continue;
+      // A stream is short, so its words leave the memory only as they are
+      // taken.
+      end = std::max(end, ends[link.writer] + 1);
+      busy = std::max(busy, traffic[link.writer]);
     }
+    starts[number] = start;
+    ends[number] = std::max(end, start + busy);
   }
-  total.cycles = *llvm::max_element(ends);
+}
+
+/// Where the work repeats, the second span of tiles stands for most of the
+/// rest.
+Work Interpreter::runTiles(scf::ForOp loop) {
+  constexpr int64_t kLeastSpan = 8;
+  int64_t count = get(loop.getUpperBound()), period = count;
+  if (IntegerAttr number = kPeriod.get(loop))
+    period = get(loop->getBlock()->getArgument(number.getInt()));
+  if (count == 0)
+    return {};
+  int64_t span = period * llvm::divideCeilSigned(kLeastSpan, period),
+          skipped = std::max<int64_t>(count / span - 2, 0);
+  Timeline timeline(processes.size());
+  Work total;
+  for (int64_t tile : llvm::seq(count - skipped * span)) {
+    values[loop.getInductionVar()] = tile;
+    if (tile == span)
+      total.add(timeline.getWork(), -skipped);
+    runTile(timeline, tile / span == 1 ? 1 + skipped : 1);
+    if (tile + 1 == 2 * span)
+      total.add(timeline.getWork(), skipped);
+  }
+  total.add(timeline.getWork());
   return total;
 }
 
 std::vector<LayerEstimate> Interpreter::run(func::FuncOp top,
-                                            ArrayRef<int64_t> sizes) {
-  SmallVector<nn::SymbolAttr> symbols = nn::getSymbols(top);
-  for (auto [argument, size] :
-       llvm::zip(top.getArguments().take_back(sizes.size()), sizes))
+                                            const RunSizes &sizes) {
+  for (auto [argument, size] : llvm::zip(
+           top.getArguments().take_back(sizes.values.size()), sizes.values))
     values[argument] = size;
   scf::ForOp loop = *top.getOps<scf::ForOp>().begin();
   for (Operation &op : top.front())
@@ -253,18 +304,13 @@ std::vector<LayerEstimate> Interpreter::run(func::FuncOp top,
       continue;
     auto description = cast<ArrayAttr>(descriptions[layer]);
     layers.back().location = cast<LocationAttr>(description[0]);
-    layers.back().macs =
-        nn::Size::get(description[1])
-            .substitute([&](nn::SymbolAttr symbol) {
-              return sizes[llvm::find(symbols, symbol) - symbols.begin()];
-            })
-            .getStatic();
+    layers.back().macs = sizes.evaluate(nn::Size::get(description[1]));
   }
   return layers;
 }
 
 std::vector<LayerEstimate>
 hls::simulateEngine(ModuleOp design, MutableArrayRef<ProcessEstimate> processes,
-                    const Platform &platform, ArrayRef<int64_t> sizes) {
+                    const Platform &platform, const RunSizes &sizes) {
   return Interpreter(design, processes, platform).run(getTop(design), sizes);
 }

@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "pantile/Dialect/NN/IR/Signature.h"
 #include "pantile/Target/HLS/Estimator.h"
 #include "pantile/Target/HLS/Passes.h"
 
@@ -40,35 +39,39 @@ static LogicalResult timeDataflow(Estimate &estimate, ModuleOp design,
   return success();
 }
 
+int64_t hls::getCycles(ArrayRef<LayerEstimate> layers) {
+  return llvm::sum_of(llvm::map_range(
+      layers, [](const LayerEstimate &each) { return each.cycles; }));
+}
+
+int64_t hls::getOffChipBytes(ArrayRef<LayerEstimate> layers) {
+  return llvm::sum_of(llvm::map_range(
+      layers, [](const LayerEstimate &each) { return each.offChipBytes; }));
+}
+
 static void timeEngine(Estimate &estimate, ModuleOp design,
                        const Platform &platform) {
   func::FuncOp top = getTop(design);
-  SmallVector<nn::SymbolAttr> symbols = nn::getSymbols(top);
-  auto lengths = top->getAttrOfType<ArrayAttr>(nn::kLengthsAttr);
-  size_t given = symbols.size() - (lengths ? lengths.size() : 0);
-  SmallVector<int64_t> largest, step;
-  for (auto [number, symbol] : llvm::enumerate(symbols)) {
-    largest.push_back(number < given ? symbol.getMax() : 0);
-    step.push_back(number < given ? symbol.getMin() : symbol.getMax() - 1);
-  }
-  if (!symbols.empty()) {
+  RunSizes longest = RunSizes::getLongest(top);
+  if (!longest.symbols.empty()) {
     std::vector<ProcessEstimate> scratch = estimate.processes;
-    estimate.stepCycles = 0;
-    for (const LayerEstimate &layer :
-         simulateEngine(design, scratch, platform, step))
-      *estimate.stepCycles += layer.cycles;
+    estimate.lastStep =
+        simulateEngine(design, scratch, platform, RunSizes::getStep(top));
+    estimate.firstStep = simulateEngine(
+        design, scratch, platform, RunSizes::getStep(top, /*isLast=*/false));
   }
   estimate.layers =
-      simulateEngine(design, estimate.processes, platform, largest);
-  for (const LayerEstimate &layer : estimate.layers) {
+      simulateEngine(design, estimate.processes, platform, longest);
+  for (const LayerEstimate &layer : estimate.layers)
     estimate.macs += layer.macs;
-    estimate.interval = estimate.cycles += layer.cycles;
-    estimate.offChipBytes += layer.offChipBytes;
-  }
+  estimate.interval = estimate.cycles = getCycles(estimate.layers);
+  estimate.offChipBytes = getOffChipBytes(estimate.layers);
 }
 
-FailureOr<Estimate> Estimate::get(ModuleOp design, const Platform &platform) {
-  Estimate estimate{estimateProcesses(design, platform)};
+FailureOr<Estimate> Estimate::get(ModuleOp design,
+                                  std::vector<ProcessEstimate> processes,
+                                  const Platform &platform) {
+  Estimate estimate{std::move(processes)};
   estimate.resources = getResources(estimate.processes);
   for (const ProcessEstimate &process : estimate.processes)
     for (const LoopEstimate &loop : process.loops)
@@ -113,7 +116,10 @@ struct CheckLegalityPass final
 
   void runOnOperation() override {
     FailureOr<Platform> platform = getPlatform(getOperation(), device, clock);
-    if (failed(platform) || failed(checkLegality(getOperation(), *platform)))
+    if (failed(platform) || failed(checkStructure(getOperation())) ||
+        failed(checkProcesses(getOperation(),
+                              estimateProcesses(getOperation(), *platform),
+                              *platform)))
       signalPassFailure();
   }
 };
@@ -125,7 +131,9 @@ struct EstimatePass final : hls::impl::EstimatePassBase<EstimatePass> {
     FailureOr<Platform> platform = getPlatform(getOperation(), device, clock);
     if (failed(platform))
       return signalPassFailure();
-    FailureOr<Estimate> estimate = Estimate::get(getOperation(), *platform);
+    FailureOr<Estimate> estimate =
+        Estimate::get(getOperation(),
+                      estimateProcesses(getOperation(), *platform), *platform);
     if (failed(estimate))
       return signalPassFailure();
     for (const ProcessEstimate &process : estimate->processes)

@@ -163,7 +163,6 @@ static LogicalResult checkConnections(ArrayRef<ProcessEstimate> processes) {
 }
 
 static LogicalResult checkPipeline(LoopEstimate loop) {
-
   if (loop.interval > static_cast<int64_t>(loop.pipeline.getInterval()))
     return refuse(loop.pipeline)
            << "the pipeline asks for II " << loop.pipeline.getInterval()
@@ -175,7 +174,7 @@ static LogicalResult checkPipeline(LoopEstimate loop) {
   return success();
 }
 
-LogicalResult hls::checkLegality(ModuleOp design, const Platform &platform) {
+LogicalResult hls::checkStructure(ModuleOp design) {
   auto functions = design.getOps<func::FuncOp>();
   if (llvm::count_if(functions, [](func::FuncOp function) {
         return function.isPublic();
@@ -197,7 +196,12 @@ LogicalResult hls::checkLegality(ModuleOp design, const Platform &platform) {
             })
             .wasInterrupted())
       return failure();
-  std::vector<ProcessEstimate> processes = estimateProcesses(design, platform);
+  return success();
+}
+
+LogicalResult hls::checkProcesses(ModuleOp design,
+                                  ArrayRef<ProcessEstimate> processes,
+                                  const Platform &platform) {
   if (failed(checkConnections(processes)))
     return failure();
   for (const ProcessEstimate &process : processes)

@@ -310,12 +310,21 @@ std::vector<ProcessEstimate> hls::estimateProcesses(ModuleOp design,
                           kLoopOverhead;
     });
     process.resources = withGlue(process.resources);
-    process.resources += getConnectionCost(process);
+
     processes.push_back(std::move(process));
   }
   if (!processes.empty())
     processes.back().resources += getControlCost(getTop(design), platform);
+  recountConnections(processes);
   return processes;
+}
+
+void hls::recountConnections(MutableArrayRef<ProcessEstimate> processes) {
+  for (ProcessEstimate &process : processes) {
+    process.resources += process.connections * -1;
+    process.connections = getConnectionCost(process);
+    process.resources += process.connections;
+  }
 }
 
 Resources hls::getResources(ArrayRef<ProcessEstimate> processes) {

@@ -75,20 +75,46 @@ static void splitReduction(RewriterBase &rewriter, nn::ReduceOp reduce) {
   rewriter.replaceOp(reduce, partial);
 }
 
-/// The scales of int4 weights are bf16, which an op's body only widens.
-static void widenWeights(RewriterBase &rewriter, nn::IndexOp op,
-                         nn::Constness &constness) {
-  rewriter.setInsertionPoint(op);
-  for (auto [input, element] :
-       llvm::zip(op.getInputsMutable(), op.getBody().getArguments())) {
-    if (!getElementTypeOrSelf(element).isBF16() ||
-        !constness.isConstant(input.get()) ||
-        !llvm::all_of(element.getUsers(), llvm::IsaPred<nn::CastOp>))
-      continue;
-    input.set(nn::GraphBuilder(rewriter, op.getLoc())
-                  .cast(input.get(), rewriter.getF32Type()));
-    element.setType(RankedTensorType::get({}, rewriter.getF32Type()));
-  }
+/// A kernel has no op before its reduction, so the products would be a tensor
+/// of their own.
+static void mergeProducts(RewriterBase &rewriter, nn::ReduceOp reduce) {
+  auto product = reduce.getInput().getDefiningOp<nn::MapOp>();
+  if (reduce.getCombiner() != nn::Combiner::Sum || !product ||
+      product.getFunction() != nn::Function::Mul || !product->hasOneUse() ||
+      !product.getType().getElementType().isF32() ||
+      !product->getDiscardableAttrs().empty() ||
+      !reduce->getDiscardableAttrs().empty())
+    return;
+  nn::LoopNest nest = reduce.getLoopNest();
+  auto maps = llvm::map_to_vector(
+      product.getLoopNest().accesses, [&](const nn::Access &access) {
+        return access.map.compose(nest.accesses.front().map);
+      });
+  rewriter.setInsertionPoint(reduce);
+  nn::GraphBuilder graph(rewriter, reduce.getLoc());
+  rewriter.replaceOp(reduce,
+                     graph.index(nn::Combiner::Sum,
+                                 SmallVector<Value>(product.getInputs()), maps,
+                                 ArrayRef(nest.loops).take_front(nest.rank),
+                                 ArrayRef(nest.loops).drop_front(nest.rank),
+                                 [&](ValueRange factors) {
+                                   return graph.mul(factors[0], factors[1]);
+                                 }));
+  rewriter.eraseOp(product);
+}
+
+/// Whether `operand` is a weight in bf16 that its op only widens to f32, as the
+/// scales of int4 weights are. That takes no arithmetic.
+static bool isWidenedWeight(OpOperand &operand, nn::Constness &constness) {
+  auto op = dyn_cast<nn::IndexOp>(operand.getOwner());
+  return op && getElementTypeOrSelf(operand.get()).isBF16() &&
+         constness.isConstant(operand.get()) &&
+         llvm::all_of(
+             op.getBody().getArgument(operand.getOperandNumber()).getUsers(),
+             [](Operation *user) {
+               return isa<nn::CastOp>(user) &&
+                      getElementTypeOrSelf(user->getResult(0)).isF32();
+             });
 }
 
 static LogicalResult legalize(func::FuncOp model) {
@@ -103,13 +129,16 @@ static LogicalResult legalize(func::FuncOp model) {
   nn::eraseDeadOps(model.front());
   constness = {};
   IRRewriter rewriter(model.getContext());
-  for (auto op : model.getOps<nn::IndexOp>())
-    widenWeights(rewriter, op, constness);
+
   // What is constant and stays among constants is the CPU's to compute.
   for (Operation &op : model.front()) {
     if (op.getNumResults() == 1 && constness.isConstant(op.getResult(0)))
       continue;
-    for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
+    for (OpOperand &operand : op.getOpOperands())
+      if (!isWidenedWeight(operand, constness) &&
+          failed(checkType(operand.get())))
+        return failure();
+    for (Value value : op.getResults())
       if (failed(checkType(value)))
         return failure();
   }
@@ -122,6 +151,11 @@ static LogicalResult legalize(func::FuncOp model) {
     expandConcat(rewriter, concat);
   for (auto reduce : llvm::make_early_inc_range(model.getOps<nn::ReduceOp>()))
     splitReduction(rewriter, reduce);
+  constness = {};
+  for (auto reduce : llvm::filter_to_vector(
+           llvm::to_vector(model.getOps<nn::ReduceOp>()),
+           [&](nn::ReduceOp op) { return !constness.isConstant(op); }))
+    mergeProducts(rewriter, reduce);
   return success();
 }
 

@@ -9,6 +9,7 @@
 #include "pantile/Conversion/LinalgToHLS/Process.h"
 #include "pantile/Target/HLS/Costs.h"
 #include "pantile/Target/HLS/Passes.h"
+#include "pantile/Target/HLS/Plan.h"
 
 namespace pantile::hls {
 #define GEN_PASS_DEF_PLANDATAFLOWPASS
@@ -91,24 +92,40 @@ Option Planner::describe(const Process &process, Shape shape,
           core.latency * (combines ? llvm::Log2_64_Ceil(shape.depth) + 1 : 1));
     }
   };
-  if (process.reduction)
-    addBody(process.reduction, shape.width * shape.depth);
+  auto addCores = [&](CoreKind kind, int64_t count) {
+    count = llvm::divideCeilSigned(count, shape.interval);
+    option.resources +=
+        getCore(kind, platform).resources * static_cast<double>(count);
+    option.adders += kind == CoreKind::Adder ? count : 0;
+    option.depth += static_cast<double>(getCore(kind, platform).latency);
+  };
+  int64_t points = shape.width * shape.depth,
+          carried = shape.reductionSteps > 1;
+  if (int64_t terms = process.countAlignedTerms(shape)) {
+    constexpr int64_t kLutsToAlign = 140;
+    Product product = *process.getProduct();
+    int64_t sums = points / terms;
+    addCores(CoreKind::IntegerMultiplier, points);
+    addCores(CoreKind::Converter, sums);
+    addCores(CoreKind::Multiplier, product.scale ? 2 * sums : sums);
+    addCores(CoreKind::Adder, sums - (1 - carried) * shape.width);
+    option.resources.lut +=
+        kLutsToAlign *
+        std::ssize(shape.holdings[product.factors[0].source].offsets);
+    option.depth += static_cast<double>(terms);
+  } else if (process.reduction) {
+    addBody(process.reduction, points);
+    int64_t sharers = process.getSharing(shape).count;
+    option.resources.dsp -= points / sharers * (sharers / 2) / shape.interval;
+  }
   addBody(process.epilogue, shape.width);
   if (int64_t rows = process.countSoftmaxRows(shape)) {
-    int64_t carried = shape.reductionSteps > 1,
-            scores = rows * (shape.depth + carried);
-    for (auto [kind, count] :
-         {std::pair(CoreKind::Exponential, scores),
-          {CoreKind::Adder, 2 * scores},
-          {CoreKind::Comparator, scores},
-          {CoreKind::Divider, rows},
-          {CoreKind::Multiplier, shape.width * (1 + carried) + rows}}) {
-      option.resources +=
-          getCore(kind, platform).resources *
-          static_cast<double>(llvm::divideCeilSigned(count, shape.interval));
-      option.depth += static_cast<double>(getCore(kind, platform).latency);
-    }
-    option.adders += 2 * scores / shape.interval;
+    int64_t scores = rows * (shape.depth + carried);
+    addCores(CoreKind::Exponential, scores);
+    addCores(CoreKind::Adder, 2 * scores);
+    addCores(CoreKind::Comparator, scores);
+    addCores(CoreKind::Divider, rows);
+    addCores(CoreKind::Multiplier, shape.width * (1 + carried) + rows);
   }
 
   constexpr int64_t kBits = 32, kShallowFifo = 32;
@@ -124,8 +141,7 @@ Option Planner::describe(const Process &process, Shape shape,
     if (banks > 0 && (holding.kind != Holding::Rom || holding.capacity > 1))
       option.resources +=
           getBankCost(chooseStorage(holding.getWords(), sparesLuts),
-                      holding.getWords(),
-                      source.element.getIntOrFloatBitWidth()) *
+                      holding.getWords(), getBits(source.getStoredType())) *
           static_cast<double>(banks);
     if (holding.kind != Holding::Rom)
       option.resources += getFifoCost(kShallowFifo, holding.width * kBits) * 2;
@@ -187,8 +203,8 @@ LogicalResult Planner::addStage(KernelNest nest) {
     return emitError(request.getSource())
            << "'" << nn::getPath(process.kernel)
            << "' cannot be unrolled so: factors must divide their loops, fill "
-              "the "
-           << "result's innermost dimensions first, and multiply to at most "
+              "the result's innermost dimensions first, and multiply to at "
+              "most "
            << 4 * kMostPoints;
 
   // An option stays unless another is as fast and takes no more of anything.
@@ -373,6 +389,16 @@ void Planner::plan() {
   }
 }
 
+LogicalResult hls::planDataflow(ModuleOp kernels, const Platform &platform) {
+  describeHardware(kernels, platform);
+  Planner planner(platform);
+  for (KernelNest &nest : KernelNest::getAll(kernels))
+    if (failed(planner.addStage(std::move(nest))))
+      return failure();
+  planner.plan();
+  return success();
+}
+
 namespace {
 struct PlanDataflowPass final
     : hls::impl::PlanDataflowPassBase<PlanDataflowPass> {
@@ -381,14 +407,8 @@ struct PlanDataflowPass final
   void runOnOperation() override {
     FailureOr<Platform> platform = getPlatform(
         getOperation(), device, clock, Resources{dsp, bram18, uram, lut, ff});
-    if (failed(platform))
-      return signalPassFailure();
-    setSeparation(getOperation(), *platform);
-    Planner planner(*platform);
-    for (KernelNest &nest : KernelNest::getAll(getOperation()))
-      if (failed(planner.addStage(std::move(nest))))
-        return signalPassFailure();
-    planner.plan();
+    if (failed(platform) || failed(planDataflow(getOperation(), *platform)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -22,6 +22,19 @@ func.func @reductions(%x: tensor<4x64x64xf32>) -> (tensor<4xf32>, tensor<64xf32>
   return %long, %short : tensor<4xf32>, tensor<64xf32>
 }
 
+// Products join their sum, unless something else reads them.
+// CHECK-LABEL: func @products(
+// CHECK-NEXT: nn.index
+// CHECK:      %[[KEPT:.+]] = nn.map mul {{.*}} -> tensor<4x8xf32>
+// CHECK-NEXT: nn.reduce sum %[[KEPT]]
+func.func @products(%x: tensor<4x8xf32>, %y: tensor<8xf32>) -> (tensor<4xf32>, tensor<4x8xf32>, tensor<4xf32>) {
+  %0 = nn.map mul %x, %y : (tensor<4x8xf32>, tensor<8xf32>) -> tensor<4x8xf32>
+  %1 = nn.reduce sum %0 {axes = array<i64: 1>} : (tensor<4x8xf32>) -> tensor<4xf32>
+  %2 = nn.map mul %x, %x : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x8xf32>
+  %3 = nn.reduce sum %2 {axes = array<i64: 1>} : (tensor<4x8xf32>) -> tensor<4xf32>
+  return %1, %2, %3 : tensor<4xf32>, tensor<4x8xf32>, tensor<4xf32>
+}
+
 // -----
 
 // expected-error @below {{an FPGA design cannot hold f16[4]; cast it to f32}}

@@ -40,12 +40,18 @@ inline constexpr kernel::Annotation<mlir::IntegerAttr> kMacs{"hls.macs"};
 /// On a module of kernels: the cycles that a sum takes to go round its adder.
 inline constexpr kernel::Annotation<mlir::IntegerAttr> kSumSeparation{
     "hls.separation"};
+/// On a module of kernels: a DSP is wide enough for two 8-bit products.
+inline constexpr kernel::Annotation<mlir::UnitAttr> kPairsProducts{
+    "hls.pairs_products"};
 /// On a module of kernels: the fields of its `EngineShape`.
 inline constexpr kernel::Annotation<mlir::DenseI64ArrayAttr> kEngine{
     "hls.engine"};
 /// On an engine's top function: for each layer its location and its
 /// multiply-accumulates, as an `nn::Size`.
 inline constexpr kernel::Annotation<mlir::ArrayAttr> kLayers{"hls.layers"};
+/// On the loop over an engine's tiles: the number of the argument that says
+/// after how many of them the work repeats.
+inline constexpr kernel::Annotation<mlir::IntegerAttr> kPeriod{"hls.period"};
 /// On the integer ops inside a DSP that makes two narrow products.
 inline constexpr kernel::Annotation<mlir::UnitAttr> kTwoProducts{
     "hls.two_products"};
@@ -57,6 +63,9 @@ inline constexpr int64_t kPortLatency = 64;
 int64_t getBits(mlir::Type type);
 /// How many times the hardware of `op` exists, by the lanes around it.
 int64_t getCopies(mlir::Operation *op);
+
+/// Whether `op` widens a bf16, which takes only wires.
+bool widensBF16(mlir::Operation *op);
 
 /// The memory that suits a bank of `words`. With `sparesLuts`, all but the
 /// smallest banks take block RAM.

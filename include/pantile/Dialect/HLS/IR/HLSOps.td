@@ -72,7 +72,7 @@ class HLS_Op<string mnemonic, list<Trait> traits = []>
 
 // Raw bytes, the first in the lowest bits of the first lane.
 def HLS_Word : VectorOfRankAndType<[1], [I32]>;
-def HLS_Array : StaticShapeMemRefOf<[AnySignlessInteger, F32, F64, HLS_Word]>;
+def HLS_Array : StaticShapeMemRefOf<[AnySignlessInteger, BF16, F32, F64, HLS_Word]>;
 def HLS_Positive : ConfinedAttr<I64Attr, [IntPositive]>;
 
 //===----------------------------------------------------------------------===//
@@ -162,7 +162,8 @@ def HLS_SegmentOp : HLS_Op<"segment", [HasParent<"::mlir::ModuleOp">]> {
     With `packing`, weights are reordered on their way in. The first entry is
     the element to start from. Each five after it are a loop: its size, its step
     in the source, a block size, and the steps of a block and of a point in the
-    segment.
+    segment. What lies beyond the source is zero. An `i4` is the high half of a
+    byte of the source.
   }];
   let arguments = (ins HLS_Contents:$contents, I64Attr:$number, I64Attr:$offset, I64Attr:$bytes,
                        TypeAttr:$element, OptionalAttr<DenseI64ArrayAttr>:$packing);
@@ -175,7 +176,7 @@ def HLS_RomOp : HLS_Op<"rom", [Pure]> {
     Banked like `hls.ram`. Bank `b` holds at address `a` the element
     `contents(a) + offsets[b]` of the result of `@prepare` with the number
     `prepared`, or zero if there is no such element. So weights lie in the order
-    that they are read.
+    that they are read. An `i4` is the high half of a byte.
   }];
   let arguments = (ins StrAttr:$label, HLS_Storage:$storage, I64Attr:$prepared,
                        AffineMapAttr:$contents, DenseI64ArrayAttr:$offsets);
@@ -194,7 +195,7 @@ def HLS_ElementOp : HLS_Op<"element", [Pure]> {
     The index is a constant once lanes are unrolled, so this is only wires.
   }];
   let arguments = (ins HLS_Word:$word, Index:$index);
-  let results = (outs AnyTypeOf<[AnySignlessInteger, F32, F64]>:$result);
+  let results = (outs AnyTypeOf<[AnySignlessInteger, BF16, F32, F64]>:$result);
   let assemblyFormat = "$word `[` $index `]` attr-dict `:` type($word) `->` type($result)";
 }
 
