@@ -159,7 +159,7 @@ void EngineBuilder::addDatapath(
 
 /// The deepest buffers go to URAM, while there is any.
 void EngineBuilder::placeBuffers() {
-  constexpr int64_t kUramWords = 4096, kUramBits = 72, kBlockWords = 512;
+  constexpr int64_t kUramWords = 4096, kUramBits = 72;
   auto buffers = llvm::to_vector(dataflow->getBlock()->getOps<PingPongOp>());
   llvm::sort(buffers, [](PingPongOp a, PingPongOp b) {
     return std::pair(b.getType().getDimSize(0), a.getLabel()) <
@@ -171,7 +171,7 @@ void EngineBuilder::placeBuffers() {
     int64_t needed = 2 * llvm::divideCeilSigned(words, kUramWords) *
                      llvm::divideCeilSigned(getBits(program.word), kUramBits) *
                      (buffer.getType().getNumElements() / words);
-    if (words > kBlockWords && needed <= left) {
+    if (buffer.getStorage() == Storage::Block && needed <= left) {
       buffer.setStorage(Storage::Ultra);
       left -= needed;
     }
@@ -299,10 +299,11 @@ void EngineBuilder::buildTop(StringRef name) {
   (*body.getOps<ShareOp>().begin()).erase();
   Operation *first = &body.front();
   top.setInsertionPointToStart(&body);
-  for (size_t number : llvm::seq(ports.size()))
-    top.make<InterfaceOp>(body.getArgument(number), number);
+  // Printed without sizes, it would take the name of a result after it as one.
   top.make<ControlOp>(
       body.getArguments().slice(ports.size(), program.symbols.size()));
+  for (size_t number : llvm::seq(ports.size()))
+    top.make<InterfaceOp>(body.getArgument(number), number);
   auto layers = top.make<scf::ForOp>(
       top.index(0), top.index(std::ssize(program.jobs)), top.index(1));
   kernel::kLoop.set(layers, top.getStringAttr("layer"));
