@@ -166,6 +166,16 @@ static Work count(nn::ConvTransposeOp op, const Sizes &sizes) {
   return {2 * macs, macs};
 }
 
+/// One step for each update, where its parts would pair it with every place.
+static Work count(nn::ScatterOp op, const Sizes &sizes) {
+  return {op.getCombiner() ? sizes.getElements(op.getUpdates()) : 0};
+}
+
+/// One comparison for each element, which is the least that it can take.
+static Work count(nn::TopKOp op, const Sizes &sizes) {
+  return {sizes.getElements(op.getInput())};
+}
+
 /// A transform runs along one axis and then the other, with a multiply-add for
 /// each coefficient that is not zero.
 static Work countTransform(Value tiles, kernel::WinogradAttr form,
@@ -215,6 +225,7 @@ void analysis::registerWorkModels(DialectRegistry &registry) {
     attachModels<kernel::WinogradInputOp, kernel::WinogradOutputOp>(context);
   });
   registry.addExtension(+[](MLIRContext *context, nn::NNDialect *) {
-    attachModels<nn::AttentionOp, nn::ConvTransposeOp>(context);
+    attachModels<nn::AttentionOp, nn::ConvTransposeOp, nn::ScatterOp,
+                 nn::TopKOp>(context);
   });
 }

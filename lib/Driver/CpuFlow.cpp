@@ -82,6 +82,8 @@ static SmallVector<Phase> getKernelPhases(bool optimize,
       {Stage::Linalg,
        [=](OpPassManager &passes) {
          passes.addPass(createConvertNNToLinalgPass());
+         if (optimize)
+           passes.addPass(cpu::createLiftOffsetsPass());
          passes.addPass(func::createDuplicateFunctionEliminationPass());
          passes.addNestedPass<Function>(kernel::createFuseElementwisePass());
        }},

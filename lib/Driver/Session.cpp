@@ -197,8 +197,10 @@ Phase Session::getGraphPhase() {
         bool reduces = reducesPrecision();
         if (options.optimize)
           passes.addNestedPass<func::FuncOp>(nn::createFindAttentionPass());
-        passes.addNestedPass<func::FuncOp>(
-            nn::createDecomposePass({.keepAttention = options.optimize}));
+        passes.addNestedPass<func::FuncOp>(nn::createDecomposePass(
+            {.keepAttention = options.optimize,
+             .keepOrdered =
+                 options.optimize && options.target == Target::CPU}));
         passes.addPass(kernel::createApplyDirectivesPass(
             {.target = options.target == Target::CPU ? "cpu" : "hls"}));
         if (!options.optimize && !reduces)

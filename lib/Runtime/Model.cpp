@@ -209,14 +209,13 @@ static int64_t getNanoseconds() {
 static Status bind(Model &model, void *const *buffers) {
   for (int64_t i = 0; i < model.changingCount; ++i) {
     Binding binding = kProgram.bindings[model.changing[i]];
-    void *buffer =
+    char *start =
         binding.space >= kCaller
-            ? buffers[binding.space - kCaller]
-            : (binding.space == kOldState ? model.oldState : model.newState) +
-                  binding.offset;
-    if (!buffer)
+            ? static_cast<char *>(buffers[binding.space - kCaller])
+            : (binding.space == kOldState ? model.oldState : model.newState);
+    if (!start)
       return kInvalidArgument;
-    model.buffers[model.changing[i]] = buffer;
+    model.buffers[model.changing[i]] = start + binding.offset;
   }
   return kOk;
 }

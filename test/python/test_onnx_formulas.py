@@ -87,6 +87,10 @@ CASES = [
     case("TopK", between(0, 50, 3, 1000), ints(5), outputs=2),
     case("TopK", normal(700, 3), ints(40), outputs=2, axis=0, largest=0),
     case("TopK", normal(2, 37), ints(37), outputs=2),
+    case("TopK", between(-(2**40), 2**40, 70, 300), ints(300), outputs=2, largest=0),
+    case("TopK", normal(2, 200).astype(np.float64), ints(1), outputs=2),
+    case("ScatterND", normal(50, 37), between(0, 50, 90, 1), normal(90, 37), reduction="max"),
+    case("ScatterElements", normal(900, 20), between(0, 20, 900, 3), normal(900, 3), axis=1),
     case("OneHot", between(-9, 9, 4, 5), ints(7), normal(2), axis=1),
     case("CumSum", normal(3, 133, 5), np.int64(-2), exclusive=1, reverse=1),
     case("CumSum", between(0, 2, 2, 300), np.int32(1)),
@@ -158,6 +162,13 @@ def test_against_onnx_runtime(model, feeds):
 
 
 @pytest.mark.parametrize(
+    ("model", "feeds"), [each for each in CASES if each.id.startswith(("Scatter", "TopK"))]
+)
+def test_the_parts_of_ordered_operators(model, feeds):
+    assert_as_runtime(model, feeds, optimize=False)
+
+
+@pytest.mark.parametrize(
     ("model", "feeds"),
     [
         case("CumSum", normal(2, 11), np.int64(1)),
@@ -167,7 +178,7 @@ def test_against_onnx_runtime(model, feeds):
     ],
 )
 def test_bounded_axis(model, feeds):
-    assert_as_runtime(model, feeds, shapes={"x0": (len(feeds["x0"]), "<=40")})
+    assert_as_runtime(model, feeds, shapes={"x0": (len(feeds["x0"]), "<=300")})
 
 
 @pytest.mark.parametrize(
@@ -202,6 +213,12 @@ def test_top_k_is_stable_and_takes_nan_as_the_largest(largest):
     x = np.float32([-np.inf, 1, np.inf, np.nan])[ranks]
     expected = np.argsort(-ranks if largest else ranks, stable=True)[:, :12]
     assert_array_equal(run("TopK", x, ints(12), outputs=2, largest=largest)[1], expected)
+
+
+@pytest.mark.parametrize("length", [8, 200])
+def test_top_k_takes_both_zeros_as_equal(length):
+    x = np.float32([-0.0, 0.0] * (length // 2))
+    assert_array_equal(run("TopK", x, ints(4), outputs=2)[1], range(4))
 
 
 @pytest.mark.parametrize(

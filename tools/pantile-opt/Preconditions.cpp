@@ -42,7 +42,7 @@ static LogicalResult verifyForm(func::FuncOp model, Form form) {
   nn::Constness constness;
   for (Operation &op : model.front()) {
     if (form >= Form::Decomposed && isa<nn::CompositeOpInterface>(op) &&
-        !isa<nn::LoopNestOpInterface>(op))
+        !isa<nn::LoopNestOpInterface, nn::OrderedOpInterface>(op))
       return op.emitOpError("has no loops; run --nn-decompose first");
     if (op.getNumResults() == 0 || kernel::kLayout.get(&op) ||
         nn::getSplat(op.getResult(0)))

@@ -12,9 +12,12 @@ def ConvertNNToLinalgPass : Pass<"convert-nn-to-linalg", "::mlir::ModuleOp"> {
     function that takes flat buffers, the one it writes last, and ends in an
     elementwise op. The model becomes a list of calls, with a `memref.alloc` for
     each tensor between two kernels and a further argument for each result.
+
+    linalg cannot say an ordered op, whose kernel is loops over its buffers.
   }];
   let dependentDialects = [
-    "::mlir::linalg::LinalgDialect", "::pantile::kernel::KernelDialect"
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect", "::pantile::kernel::KernelDialect"
   ];
 }
 

@@ -25,6 +25,11 @@ buildKernel(llvm::StringRef name, mlir::Location location,
             llvm::ArrayRef<mlir::Operation *> ops,
             llvm::function_ref<mlir::Value(mlir::Value)> getBuffer);
 
+/// The same for an ordered op, as loops over its buffers.
+FormedKernel
+buildOrderedKernel(llvm::StringRef name, mlir::Operation *op,
+                   llvm::function_ref<mlir::Value(mlir::Value)> getBuffer);
+
 } // namespace pantile
 
 #endif // PANTILE_LIB_CONVERSION_NNTOLINALG_KERNELBUILDER_H

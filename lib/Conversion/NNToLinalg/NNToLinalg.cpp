@@ -8,6 +8,8 @@
 #include "KernelBuilder.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "pantile/Conversion/Passes.h"
 #include "pantile/Dialect/Kernel/IR/Groups.h"
@@ -104,9 +106,12 @@ void ModelConverter::callKernel(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
     locations.push_back(op->getLoc());
   StringRef path = nn::getPath(main);
+  std::string name = names.claim(path.empty() ? "kernel" : path);
+  auto findBuffer = [&](Value value) { return getBuffer(value); };
   FormedKernel kernel =
-      buildKernel(names.claim(path.empty() ? "kernel" : path), main->getLoc(),
-                  ops, [&](Value value) { return getBuffer(value); });
+      isa<nn::OrderedOpInterface>(main)
+          ? buildOrderedKernel(name, main, findBuffer)
+          : buildKernel(name, main->getLoc(), ops, findBuffer);
   model->getParentOfType<ModuleOp>().push_back(kernel.function);
   func::CallOp::create(builder, builder.getFusedLoc(locations), kernel.function,
                        kernel.buffers);

@@ -198,6 +198,15 @@ static Object callReduce(Emitter &emitter, Arguments args) {
                                 args[3].get<bool>());
 }
 
+static Object callScatter(Emitter &emitter, Arguments args) {
+  nn::CombinerAttr combiner;
+  if (!args[3].isNone())
+    combiner = nn::CombinerAttr::get(emitter.builder.getContext(),
+                                     getCombiner(args[3]));
+  return emitter.graph().create<nn::ScatterOp>(
+      combiner, args[0].getTensor(), args[1].getTensor(), args[2].getTensor());
+}
+
 static Object callArgReduce(Emitter &emitter, Arguments args) {
   return emitter.graph().argReduce(getCombiner(args[0]), args[1].getTensor(),
                                    args[2].getInteger(), args[3].get<bool>());
@@ -314,6 +323,7 @@ Object language::callBuiltin(Emitter &emitter, StringRef name,
       {"_resize", callResize},
       {"_reduce", callReduce},
       {"_arg_reduce", callArgReduce},
+      {"_scatter", callScatter},
       {"softmax", callSoftmax},
       {"_normalize", callNormalize},
       {"_conv", callConv},

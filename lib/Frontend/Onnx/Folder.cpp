@@ -234,8 +234,7 @@ static Elements evaluateGather(nn::GatherOp gather, const Elements &source,
 
 static Elements evaluateNest(nn::LoopNestOpInterface op,
                              ArrayRef<const Elements *> sources) {
-  static constexpr Function kCombiners[] = {Function::Add, Function::Mul,
-                                            Function::Max, Function::Min};
+
   nn::LoopNest nest = op.getLoopNest();
   Type type = getElementTypeOrSelf(op->getResult(0));
   Type element = getElementTypeOrSelf(op->getOperands().back());
@@ -265,8 +264,8 @@ static Elements evaluateNest(nn::LoopNestOpInterface op,
       value = convert(value, element, type);
     Attribute &total = result[step++ / terms];
     total = terms == 1 ? value
-                       : apply(kCombiners[static_cast<int>(nest.combiner)],
-                               type, type, {total, value});
+                       : apply(nn::getFunction(nest.combiner, type), type, type,
+                               {total, value});
   });
   return result;
 }

@@ -1,6 +1,7 @@
 add_pantile_library(PantileCPU
   ConvertToLLVM.cpp
   ExpandMath.cpp
+  LiftOffsets.cpp
   Machine.cpp
   PlanArena.cpp
   Emit/CodeGeneration.cpp

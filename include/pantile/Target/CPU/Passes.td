@@ -64,6 +64,15 @@ def PlanKernelsPass : CPU_PlanPass<"cpu-plan-kernels"> {
   }];
 }
 
+def LiftOffsetsPass : Pass<"cpu-lift-offsets", "::mlir::ModuleOp"> {
+  let summary = "Move the fixed offsets of views from kernels to their calls";
+  let description = [{
+    Needs one call for each kernel. The call's `kernel.offsets` says how many bytes
+    into each buffer the kernel's argument starts. Kernels that differ only in
+    where their tensors lie, as the steps of a recurrent layer do, are then equal.
+  }];
+}
+
 def VectorizePass : Pass<"cpu-vectorize", "::mlir::func::FuncOp"> {
   let summary = "Generate vector code on buffers for a tiled kernel";
   let description = [{

@@ -18,7 +18,8 @@ kernel::getKernels(func::FuncOp model) {
 
   llvm::MapVector<Operation *, SmallVector<Operation *>> kernels;
   for (Operation &op : model.front()) {
-    if (!isa<nn::LoopNestOpInterface>(op) || isa<nn::ConstantOp>(op) ||
+    if (!isa<nn::LoopNestOpInterface, nn::OrderedOpInterface>(op) ||
+        isa<nn::ConstantOp>(op) ||
         nn::getMaxBytes(op.getResult(0).getType()) == 0)
       continue;
     IntegerAttr group = kGroup.get(&op);
@@ -31,6 +32,8 @@ kernel::getKernels(func::FuncOp model) {
 }
 
 Operation *kernel::findMainOp(ArrayRef<Operation *> ops) {
+  if (ops.size() == 1)
+    return ops.front();
   auto getWork = [](Operation *op) {
     double work = 1;
     for (int64_t bound :

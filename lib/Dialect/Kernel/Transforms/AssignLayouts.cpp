@@ -59,6 +59,7 @@ private:
   void visitLoopNest(nn::LoopNestOpInterface op);
   void visitView(nn::ViewOpInterface op);
   void visitConcat(nn::ConcatOp op);
+  void visitOrdered(Operation *op);
   void visitResult(OpOperand &result);
 
   Traversal getTraversal(Operation *op, const nn::LoopNest &nest);
@@ -374,6 +375,23 @@ void LayoutAssigner::visitConcat(nn::ConcatOp op) {
   }
 }
 
+void LayoutAssigner::visitOrdered(Operation *op) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    nn::Shape shape = nn::getShape(operand.get());
+    LayoutAttr own = getLayout(operand.get()),
+               dense = getDenseLayout(op->getContext(), shape);
+    bool fits = !isWeight(operand) && !nn::getSplat(operand.get()) &&
+                own.getOffset() == 0;
+    for (auto [size, step, wanted] :
+         llvm::zip(shape, own.getSteps(), dense.getSteps()))
+      fits &= size == 1 || step == wanted;
+    if (!fits)
+      convert(operand, dense);
+  }
+  kLayout.set(op,
+              getDenseLayout(op->getContext(), nn::getShape(op->getResult(0))));
+}
+
 void LayoutAssigner::visitResult(OpOperand &result) {
   if (nn::isGrowingState(result))
     return;
@@ -409,6 +427,7 @@ void LayoutAssigner::visit(Operation *op) {
       .Case([&](nn::LoopNestOpInterface nest) { visitLoopNest(nest); })
       .Case([&](nn::ViewOpInterface view) { visitView(view); })
       .Case([&](nn::ConcatOp concat) { visitConcat(concat); })
+      .Case([&](nn::OrderedOpInterface) { visitOrdered(op); })
       .Case([&](nn::CheckOp check) {
         if (isWeight(check.getConditionMutable()))
           convert(check.getConditionMutable(),

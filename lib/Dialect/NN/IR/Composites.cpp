@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/IR/TypeUtilities.h"
 #include "pantile/Dialect/NN/IR/Layers.h"
 
 using namespace mlir;
@@ -111,7 +112,8 @@ static Value splitPhases(GraphBuilder &graph, ConvTransposeOp op) {
 }
 
 /// From `[batch, (group, phases..., channel), q...]` to
-/// `[batch, (group, channel), (q, phase)...]`.
+/// `[batch, (group, channel), (q, phase)...]`. Merging the dimensions copies
+/// them, and with the channels last that copy moves whole vectors.
 static Value interleavePhases(GraphBuilder &graph, ConvTransposeOp op,
                               Value phases) {
   if (!phases)
@@ -121,15 +123,18 @@ static Value interleavePhases(GraphBuilder &graph, ConvTransposeOp op,
   Shape split = {shape[0], static_cast<int64_t>(op.getGroups())};
   llvm::append_range(split, op.getStrides());
   split.push_back(op.getFilter().getType().getDimSize(1));
-  Shape merged = {shape[0], split[1] * split.back()};
-  SmallVector<int64_t> order = {0, 1, rank + 2};
+  Shape merged = {shape[0]};
+  SmallVector<int64_t> order = {0}, channelsFirst = {0, rank + 1};
   for (int64_t dim : llvm::seq(rank)) {
     split.push_back(shape[dim + 2]);
     merged.push_back(shape[dim + 2] * op.getStrides()[dim]);
     order.append({rank + 3 + dim, 2 + dim});
+    channelsFirst.push_back(dim + 1);
   }
-  return graph.reshape(graph.transpose(graph.reshape(phases, split), order),
-                       merged);
+  merged.push_back(split[1] * split[rank + 2]);
+  order.append({1, rank + 2});
+  Value interleaved = graph.transpose(graph.reshape(phases, split), order);
+  return graph.transpose(graph.reshape(interleaved, merged), channelsFirst);
 }
 
 /// With stride `s`, output `s * q + p` is the sum over `t` of input `q - t`
@@ -158,4 +163,93 @@ Value ConvTransposeOp::decompose(GraphBuilder &graph) {
       graph.conv(getInput(), filter, window, static_cast<int64_t>(getGroups()));
   return graph.pad(interleavePhases(graph, *this, phases), before, after,
                    getScalarAttr(getType().getElementType(), 0));
+}
+
+/// Each element asks every update whether it goes there.
+Value ScatterOp::decompose(GraphBuilder &graph) {
+  Shape shape = getShape(getInput()), indices = getShape(getIndices());
+  if (indices[1] == 0 || getProduct(shape) == 0)
+    return getInput();
+  AffineExpr outer, place, inner, update;
+  bindDims(getContext(), outer, place, inner, update);
+  auto at = [&](ArrayRef<AffineExpr> index) {
+    return AffineMap::get(4, 0, index, getContext());
+  };
+  auto collect = [&](Combiner combiner, Value values, AffineMap map,
+                     Size width) {
+    TypedAttr identity = getIdentity(combiner, getElementTypeOrSelf(values));
+    return graph.index(
+        combiner, {getIndices(), graph.range(shape[1]), values},
+        {at({outer, update, indices[2] == 1 ? inner * 0 : inner}), at(place),
+         map},
+        {{"outer", shape[0]}, {"place", shape[1]}, {"inner", width}},
+        Loop{"update", indices[1]}, [&](ValueRange each) {
+          return graph.map(Function::Select,
+                           {graph.map(Function::Eq, {each[0], each[1]}),
+                            each[2], graph.scalar(identity)});
+        });
+  };
+  if (std::optional<Combiner> combiner = getCombiner()) {
+    Value total =
+        collect(*combiner, getUpdates(), at({outer, update, inner}), shape[2]);
+    return graph.map(getFunction(*combiner, getElementTypeOrSelf(total)),
+                     {getInput(), total});
+  }
+
+  Type i64 = graph.builder.getI64Type();
+  Value last =
+      collect(Combiner::Max, graph.range(indices[1]), at(update), indices[2]);
+  Value zero = graph.scalar(0, i64);
+  Value row = graph.add(
+      graph.mul(graph.reshape(graph.range(shape[0]), {shape[0], 1, 1}),
+                graph.sizeValue(indices[1], i64)),
+      graph.map(Function::Max, {last, zero}));
+  Value source = graph.add(graph.mul(row, graph.sizeValue(shape[2], i64)),
+                           graph.range(shape[2]));
+  Value updates =
+      graph.reshape(getUpdates(), getProduct(getShape(getUpdates())));
+  return graph.map(Function::Select,
+                   {graph.map(Function::Ge, {last, zero}),
+                    graph.gather(updates, source, 0), getInput()});
+}
+
+/// An element's place is the number of those that come before it.
+Value TopKOp::decompose(GraphBuilder &graph) {
+  Shape shape = getShape(getInput());
+  auto precedes = [&](Value a, Value b) {
+    if (!getLargest())
+      std::swap(a, b);
+    return graph.map(Function::And,
+                     {graph.map(Function::Not, graph.map(Function::Le, {a, b})),
+                      graph.map(Function::Eq, {b, b})});
+  };
+  AffineExpr row, own, other;
+  bindDims(getContext(), row, own, other);
+  auto at = [&](ArrayRef<AffineExpr> index) {
+    return AffineMap::get(3, 0, index, getContext());
+  };
+  Type i32 = graph.builder.getI32Type();
+  Value positions = graph.cast(graph.range(shape[1]), i32);
+  Value places = graph.index(
+      Combiner::Sum, {getInput(), getInput(), positions, positions},
+      {at({row, other}), at({row, own}), at(other), at(own)},
+      {{"row", shape[0]}, {"element", shape[1]}}, Loop{"other", shape[1]},
+      [&](ValueRange each) {
+        return graph.cast(
+            graph.map(Function::Select,
+                      {graph.map(Function::Lt, {each[2], each[3]}),
+                       graph.map(Function::Not, precedes(each[1], each[0])),
+                       precedes(each[0], each[1])}),
+            i32);
+      });
+  Value indices = graph.index(
+      Combiner::Sum, {places, positions, positions},
+      {at({row, other}), at(own), at(other)},
+      {{"row", shape[0]}, {"place", getShape(getResult())[1]}},
+      Loop{"element", shape[1]}, [&](ValueRange each) {
+        return graph.map(Function::Select,
+                         {graph.map(Function::Eq, {each[0], each[1]}), each[2],
+                          graph.scalar(0, i32)});
+      });
+  return graph.cast(indices, graph.builder.getI64Type());
 }

@@ -26,6 +26,15 @@ void pantile::nn::eraseDeadOps(Block &block) {
       op.erase();
 }
 
+Function pantile::nn::getFunction(Combiner combiner, Type element) {
+  static constexpr Function kNumbers[] = {Function::Add, Function::Mul,
+                                          Function::Max, Function::Min};
+  static constexpr Function kBooleans[] = {Function::Or, Function::And,
+                                           Function::Or, Function::And};
+  return (element.isInteger(1) ? kBooleans
+                               : kNumbers)[static_cast<int>(combiner)];
+}
+
 unsigned pantile::nn::getArity(Function function) {
   return function < Function::Add ? 1 : function < Function::Select ? 2 : 3;
 }

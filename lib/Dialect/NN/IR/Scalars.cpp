@@ -179,11 +179,7 @@ Value ScalarBuilder::applyToIntegers(Function function, bool isUnsigned,
 
 Value ScalarBuilder::combine(Combiner combiner, Type element, Value total,
                              Value value) {
-  static constexpr Function kFunctions[] = {Function::Add, Function::Mul,
-                                            Function::Max, Function::Min};
-  if (element.isInteger(1) && combiner == Combiner::Sum)
-    combiner = Combiner::Max;
-  return apply(kFunctions[static_cast<int>(combiner)], element, {total, value});
+  return apply(getFunction(combiner, element), element, {total, value});
 }
 
 Value ScalarBuilder::convert(Value value, Type from, Type to) {

@@ -427,3 +427,32 @@ Inferred GatherOp::inferType() {
                indices.end());
   return withShape(*this, shape);
 }
+
+Inferred ScatterOp::inferType() {
+  Shape input = getShape(getInput()), indices = getShape(getIndices()),
+        updates = getShape(getUpdates());
+  if (input.size() != 3 || indices.size() != 3 ||
+      updates != Shape{input[0], indices[1], input[2]} ||
+      indices[0] != input[0] || (indices[2] != 1 && indices[2] != input[2]) ||
+      !getElementTypeOrSelf(getIndices()).isSignlessInteger(64))
+    return refuse(*this) << "cannot write " << describe(getUpdates())
+                         << " into " << describe(getInput()) << " at "
+                         << describe(getIndices());
+  if (failed(checkSameElement(*this, {getInput(), getUpdates()})))
+    return failure();
+  return withShape(*this, input);
+}
+
+Inferred TopKOp::inferType() {
+  Shape shape = getShape(getInput());
+  auto count = static_cast<int64_t>(getCount());
+  if (shape.size() != 2 || count > shape[1].getMin())
+    return refuse(*this) << "cannot take " << count << " of each row of "
+                         << describe(getInput());
+  // An index shares an integer with the element that it belongs to.
+  if (shape[1].getMax() > INT32_MAX)
+    return refuse(*this) << "the rows of " << describe(getInput())
+                         << " are longer than the limit of " << INT32_MAX;
+  return getCheckedType(getLoc(), {shape[0], count},
+                        IntegerType::get(getContext(), 64));
+}

@@ -1,7 +1,7 @@
 //===- Decompose.cpp - Replace composite ops by their parts ---------------===//
 //
-// Back ends then see only loop nests, views and concatenation, and none of them
-// over an empty tensor.
+// Back ends then see only loop nests, views, concatenation and what they ask to
+// keep, and none of them over an empty tensor.
 //
 //===----------------------------------------------------------------------===//
 
@@ -46,10 +46,18 @@ struct DecomposePass final
   using Base::Base;
 
   bool isKept(Operation *op) const {
+    if (llvm::any_of(op->getOperands(), isEmpty))
+      return false;
+    // In a short row, vectors compare all pairs sooner than a heap is filled.
+    constexpr int64_t kLongestShortRow = 128;
+    if (auto top = dyn_cast<TopKOp>(op))
+      return keepOrdered && top.getCount() > 0 &&
+             getShape(top.getInput())[1].getMax() > kLongestShortRow;
+    if (isa<OrderedOpInterface>(op))
+      return keepOrdered;
     auto attention = dyn_cast<AttentionOp>(op);
     return keepAttention && attention &&
-           attention.getType().getElementType().isF32() &&
-           llvm::none_of(op->getOperands(), isEmpty);
+           attention.getType().getElementType().isF32();
   }
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());

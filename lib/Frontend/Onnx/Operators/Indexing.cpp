@@ -36,9 +36,23 @@ static Results importTopK(Node &node) {
   if (*count < 0 || *count > length.getMin())
     return node.error() << "cannot take " << *count << " of " << length.str()
                         << " elements";
-  return node.callForAll("_top_k",
-                         {node.getWide(0), Size(*count), Size(*axis),
-                          node.getFlag("largest", true), length.isStatic()});
+  nn::GraphBuilder &graph = node.graph;
+  Ints order = llvm::to_vector(llvm::seq(getRank(node[0])));
+  std::swap(order[*axis], order.back());
+  Value input = graph.transpose(node.getWide(0), order);
+  nn::Shape shape = nn::getShape(input);
+  Value rows = graph.reshape(
+      input, {nn::getProduct(ArrayRef(shape).drop_back()), length});
+  if (!rows)
+    return {};
+  shape.back() = *count;
+  Value indices = graph.reshape(
+      graph.create<nn::TopKOp>(rows, *count, node.getFlag("largest", true)),
+      shape);
+  Value values =
+      node.call("_take_along", {input, indices, Size(std::ssize(shape) - 1)});
+  return ArrayRef<Value>{graph.transpose(values, order),
+                         graph.transpose(indices, order)};
 }
 
 static Results importMaxUnpool(Node &node) {
@@ -82,23 +96,15 @@ static Results importCol2Im(Node &node) {
 }
 
 ArrayRef<Operator> pantile::onnx::getIndexingOperators() {
-  constexpr StringLiteral kScatter =
-      "Takes time for each pair of an update and a place that it could go to.";
   static constexpr Operator kOperators[] = {
       {"AffineGrid", 2, importAffineGrid, "`size` is known."},
       {"CenterCropPad", 2, importCenterCropPad, "`shape` is known."},
       {"Col2Im", 3, importCol2Im, "Both shapes are known."},
       {"GroupedMatMul", 0, nullptr, "Every group's product is computed."},
-      {"MaxUnpool", 2, importMaxUnpool,
-       "`output_shape` is known. Takes time as `ScatterND` does."},
+      {"MaxUnpool", 2, importMaxUnpool, "`output_shape` is known."},
       {"OneHot", 3, importOneHot, "`depth` is known."},
       {"RoiAlign", 0, nullptr, "`sampling_ratio` is positive."},
-      {"Scatter", 0, nullptr, kScatter},
-      {"ScatterElements", 0, nullptr, kScatter},
-      {"ScatterND", 0, nullptr, kScatter},
-      {"TopK", 1, importTopK,
-       "`K` is known. On an axis whose size varies, it takes time for the "
-       "square of that size."},
+      {"TopK", 1, importTopK, "`K` is known."},
   };
   return kOperators;
 }

@@ -23,9 +23,12 @@ static Value accumulate(Node &node, int64_t axis, StringRef how, bool exclusive,
   std::optional<int64_t> resolved = node.graph.resolveAxis(node[0], axis);
   if (!resolved)
     return {};
+  nn::Shape shape = nn::getShape(node[0]);
+  // Where nothing lies inside the axis, a block has to fill a vector.
+  bool isLast = nn::getProduct(ArrayRef(shape).drop_front(*resolved + 1)) == 1;
   return node.call("_accumulate",
                    {node.getWide(0), Size(*resolved),
-                    Size(nn::getShape(node[0])[*resolved].getMax()), how,
+                    Size(shape[*resolved].getMax()), Size(isLast ? 16 : 8), how,
                     exclusive, reverse});
 }
 

@@ -124,8 +124,10 @@ static void addSteps(func::FuncOp model, const DenseSet<StringRef> &parallel,
                                                  : runtime::kSerial;
     }
     program.steps.push_back(std::move(step));
-    for (Value buffer : op.getOperands())
-      program.bindings.push_back(places.at(buffer));
+    DenseI64ArrayAttr offsets = kOffsets.get(&op);
+    for (auto [number, buffer] : llvm::enumerate(op.getOperands()))
+      program.bindings.emplace_back(places.at(buffer)).offset +=
+          offsets ? offsets[number] : 0;
   }
 }
 

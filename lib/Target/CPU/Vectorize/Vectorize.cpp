@@ -295,7 +295,8 @@ namespace {
 struct VectorizePass final : cpu::impl::VectorizePassBase<VectorizePass> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    if (kernel.isPublic())
+    // The kernel of an ordered op has no tensors.
+    if (kernel.isPublic() || kernel.getOps<CommitOp>().empty())
       return;
     expandAffineInBodies(kernel);
     OwningOpRef<func::FuncOp> tiled = kernel.cloneWithoutRegions();

@@ -120,3 +120,28 @@ func.func @text_as_padding(%x: tensor<4xf32>) {
   %0 = nn.pad %x {before = array<i64: 1>, after = array<i64: 0>, value = "zero" : f32} : (tensor<4xf32>) -> tensor<5xf32>
   return
 }
+
+// -----
+
+func.func @scatter_shapes(%x: tensor<1x9x4xf32>, %at: tensor<1x3x2xi64>, %u: tensor<1x3x4xf32>) {
+  // expected-error @below {{cannot write f32[1, 3, 4] into f32[1, 9, 4] at i64[1, 3, 2]}}
+  %0 = nn.scatter sum %x, %at, %u
+      : (tensor<1x9x4xf32>, tensor<1x3x2xi64>, tensor<1x3x4xf32>) -> tensor<1x9x4xf32>
+  return
+}
+
+// -----
+
+func.func @top_k_count(%x: tensor<2x3xf32>) {
+  // expected-error @below {{cannot take 4 of each row of f32[2, 3]}}
+  %0 = nn.top_k %x {count = 4} : (tensor<2x3xf32>) -> tensor<2x4xi64>
+  return
+}
+
+// -----
+
+func.func @top_k_length(%x: tensor<1x2147483648xi8>) {
+  // expected-error @below {{are longer than the limit of 2147483647}}
+  %0 = nn.top_k %x {count = 1} : (tensor<1x2147483648xi8>) -> tensor<1x1xi64>
+  return
+}

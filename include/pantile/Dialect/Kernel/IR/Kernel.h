@@ -56,6 +56,8 @@ inline constexpr Annotation<mlir::DenseI64ArrayAttr> kOrder{"kernel.order"};
 /// On a linalg op: the Winograd transform that it computes.
 inline constexpr Annotation<WinogradAttr> kToWinograd{"kernel.to_winograd"};
 inline constexpr Annotation<WinogradAttr> kFromWinograd{"kernel.from_winograd"};
+/// On a call: the bytes to add to the address of each buffer.
+inline constexpr Annotation<mlir::DenseI64ArrayAttr> kOffsets{"kernel.offsets"};
 /// On a linalg op: the names of its loops.
 inline constexpr Annotation<mlir::ArrayAttr> kLoopNames{"kernel.loops"};
 /// On a loop: the name of the loop that it advances.

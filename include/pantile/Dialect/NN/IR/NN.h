@@ -45,6 +45,8 @@ inline llvm::StringRef getPath(mlir::Operation *op) {
 void eraseDeadOps(mlir::Block &block);
 
 unsigned getArity(Function function);
+/// The function that is one step of a reduction of `element`s.
+Function getFunction(Combiner combiner, mlir::Type element);
 
 /// The attribute of type `element` that is nearest to `value`.
 mlir::TypedAttr getScalarAttr(mlir::Type element, double value);

@@ -61,4 +61,12 @@ def NN_CompositeOpInterface : NN_Interface<"CompositeOpInterface"> {
   ];
 }
 
+def NN_OrderedOpInterface : NN_Interface<"OrderedOpInterface"> {
+  let description = [{
+    A composite op whose parts compare every pair of elements, where steps that
+    are taken in order would visit each once. A back end that keeps it gives it a
+    kernel of its own, on dense row-major tensors.
+  }];
+}
+
 #endif // PANTILE_DIALECT_NN_IR_NNINTERFACES_TD

@@ -337,6 +337,44 @@ def NN_GatherOp : NN_TensorOp<"gather", [Inferred, Computes]> {
 }
 
 //===----------------------------------------------------------------------===//
+// Ordered ops
+//===----------------------------------------------------------------------===//
+
+def NN_ScatterOp : NN_TensorOp<"scatter",
+    [Inferred, Composite, NN_OrderedOpInterface]> {
+  let summary = "Updates at indices along the middle axis";
+  let description = [{
+    Gives `input` with each `updates[a, u, b]` combined into element
+    `[a, indices[a, u, b], b]`. Without a `combiner`, the last update of an element
+    replaces it. The last size of `indices` may be 1, and an index that is out of
+    range changes nothing.
+
+    ```mlir
+    %y = nn.scatter sum %x, %at, %rows
+        : (tensor<1x9x4xf32>, tensor<1x3x1xi64>, tensor<1x3x4xf32>) -> tensor<1x9x4xf32>
+    ```
+  }];
+  let arguments = (ins OptionalAttr<NN_Combiner>:$combiner, NN_Tensor:$input,
+                       NN_Tensor:$indices, NN_Tensor:$updates);
+  let assemblyFormat =
+      "($combiner^)? operands attr-dict `:` functional-type(operands, results)";
+}
+
+def NN_TopKOp : NN_TensorOp<"top_k", [Inferred, Composite, NN_OrderedOpInterface]> {
+  let summary = "The indices of the first elements of each row, in sorted order";
+  let description = [{
+    Rows are sorted upwards, or with `largest` downwards. Equal elements keep
+    their order, and NaN counts as the largest number.
+
+    ```mlir
+    %at = nn.top_k %x {count = 5, largest} : (tensor<2x1000xf32>) -> tensor<2x5xi64>
+    ```
+  }];
+  let arguments = (ins NN_Tensor:$input, ConfinedAttr<I64Attr, [IntNonNegative]>:$count,
+                       UnitAttr:$largest);
+}
+
+//===----------------------------------------------------------------------===//
 // Effects and directives
 //===----------------------------------------------------------------------===//
 

@@ -8,11 +8,13 @@ include "mlir/Pass/PassBase.td"
 def DecomposePass : Pass<"nn-decompose", "::mlir::func::FuncOp"> {
   let summary = "Replace composite ops by their parts";
   let description = [{
-    Softmax, normalisation and transposed convolution become ops that are each
-    one loop nest or a view. So do ops on empty tensors, as constants.
+    Softmax, normalisation, transposed convolution, scatter and top-k become ops
+    that are each one loop nest or a view. So do ops on empty tensors, as constants.
   }];
   let options = [Option<"keepAttention", "keep-attention", "bool", "false",
-                        "Leave attention in f32 for the back end to fuse">];
+                        "Leave attention in f32 for the back end to fuse">,
+                 Option<"keepOrdered", "keep-ordered", "bool", "false",
+                        "Leave scatters, and the top-k of long rows, to the back end">];
 }
 
 def FindAttentionPass : Pass<"nn-find-attention", "::mlir::func::FuncOp"> {
