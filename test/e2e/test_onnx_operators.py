@@ -8,6 +8,8 @@ import torch
 from onnx import TensorProto, helper
 from torch.nn import functional
 
+from bench.paths import PANTILE
+from harness import output_of
 from onnx_graph import Graph, emit_graph, try_to_run
 
 LOWEST = np.finfo(np.float32).min
@@ -288,6 +290,16 @@ def test_a_recurrent_layer_of_bounded_length(g):
     weights = g.normal(2, 24, 5), g.normal(2, 24, 6) / 2
     g.output(*g.LSTM(x, *weights, direction="bidirectional", hidden_size=6, outputs=3))
     g.check("--shape", "x0=<=5x<=3x5")
+
+
+def test_the_steps_of_a_recurrent_layer_share_their_kernels(tmp_path):
+    def count_kernels(steps):
+        g = Graph(tmp_path)
+        weights = g.normal(1, 64, 16), g.normal(1, 64, 16)
+        g.output(g.LSTM(g.input(g.normal(steps, 2, 16)), *weights, hidden_size=16))
+        return output_of(PANTILE, "compile", g.save(), "--emit", "linalg").count("func.func private")
+
+    assert count_kernels(20) == count_kernels(200)
 
 
 def test_integers_and_booleans(g):

@@ -29,64 +29,79 @@ struct Activation {
 /// One direction of a layer.
 class Cell {
 public:
-  Cell(Node &node, int64_t direction, int64_t gates,
-       ArrayRef<Activation> activations);
+  /// `steps` is a matrix with a row for each step and sample.
+  Cell(Node &node, int64_t direction, int64_t count,
+       ArrayRef<Activation> activations, Value steps);
 
-  /// What `steps`, a matrix with a row for each step and sample, adds to the
-  /// gates.
-  Value project(Value steps);
   /// The next hidden vector, and for an LSTM the next cell.
-  SmallVector<Value, 2> advance(Value projected, ArrayRef<Value> state);
+  SmallVector<Value, 2> advance(int64_t now, ArrayRef<Value> state);
 
 private:
-  Value getOwn(size_t input);
-  Value getGates(Value all, int64_t first, int64_t count = 1,
-                 int64_t axis = -1) {
-    return graph.slice(all, axis, size * first, size * count);
-  }
+  /// Each has a product of its own, so that no view stands between that and the
+  /// arithmetic after it, and they can share a kernel.
+  struct Gate {
+    /// What the input and the biases add, at every step.
+    Value projected;
+    Value weights, peephole;
+  };
+
   Value addIfPresent(Value sum, Value more) {
     return more ? graph.add(sum, more) : sum;
   }
-  /// The product of `hidden` with the recurrent weights of some gates.
-  Value recur(Value hidden, int64_t first, int64_t count);
   Value activate(size_t which, Value input, bool clips = true);
-  Value advanceGru(Value projected, Value hidden);
-  SmallVector<Value, 2> advanceLstm(Value projected, Value hidden, Value cell);
+  /// What the input adds to a gate in this step.
+  Value getInput(int64_t gate) {
+    return graph.slice(gates[gate].projected, 0, batch * step, batch);
+  }
+  Value getSum(int64_t gate, Value hidden) {
+    return graph.add(graph.matmul(hidden, gates[gate].weights), getInput(gate));
+  }
+  Value advanceGru(Value hidden);
+  SmallVector<Value, 2> advanceLstm(Value hidden, Value cell);
 
   Node &node;
   nn::GraphBuilder &graph;
-  int64_t direction, gates;
   ArrayRef<Activation> activations;
-  Size size;
-  Value recurrent, inputBias, recurrentBias, peepholes;
+  SmallVector<Gate> gates;
+  /// Whether a GRU's reset gate applies after the product, and so to
+  /// `resetBias`.
+  bool resetsLast;
+  Value resetBias;
+  Size batch;
+  int64_t step = 0;
 };
 } // namespace
 
-Cell::Cell(Node &node, int64_t direction, int64_t gates,
-           ArrayRef<Activation> activations)
-    : node(node), graph(node.graph), direction(direction), gates(gates),
-      activations(activations), size(nn::getShape(node[2]).back()),
-      recurrent(graph.transpose(getOwn(2), {1, 0})),
-      inputBias(getGates(getOwn(3), 0, gates)),
-      recurrentBias(getGates(getOwn(3), gates, gates)),
-      peepholes(gates == 4 ? getOwn(7) : nullptr) {}
-
-Value Cell::getOwn(size_t input) {
-  Value all = node.getWide(input);
-  if (!all)
-    return {};
-  return graph.reshape(graph.slice(all, 0, direction, 1),
-                       ArrayRef(nn::getShape(all)).drop_front());
-}
-
-Value Cell::project(Value steps) {
-  return addIfPresent(graph.matmul(steps, graph.transpose(getOwn(1), {1, 0})),
-                      inputBias);
-}
-
-Value Cell::recur(Value hidden, int64_t first, int64_t count) {
-  return addIfPresent(graph.matmul(hidden, getGates(recurrent, first, count)),
-                      getGates(recurrentBias, first, count));
+Cell::Cell(Node &node, int64_t direction, int64_t count,
+           ArrayRef<Activation> activations, Value steps)
+    : node(node), graph(node.graph), activations(activations),
+      resetsLast(count == 3 && node.getFlag("linear_before_reset")) {
+  auto getOwn = [&](size_t input) {
+    Value all = node.getWide(input);
+    return all ? graph.reshape(graph.slice(all, 0, direction, 1),
+                               ArrayRef(nn::getShape(all)).drop_front())
+               : Value();
+  };
+  Size size = nn::getShape(node[2]).back();
+  auto getGates = [&](Value all, int64_t first, int64_t number = 1) {
+    return graph.slice(all, -1, size * first, size * number);
+  };
+  Value biases = getOwn(3), recurrentBias = getGates(biases, count, count);
+  if (biases && resetsLast) {
+    resetBias = getGates(recurrentBias, 2);
+    recurrentBias =
+        graph.concat({getGates(recurrentBias, 0, 2),
+                      graph.broadcast(graph.scalarLike(biases, 0), size)},
+                     0);
+  }
+  Value projected =
+      addIfPresent(graph.matmul(steps, graph.transpose(getOwn(1), {1, 0})),
+                   graph.add(getGates(biases, 0, count), recurrentBias));
+  Value weights = graph.transpose(getOwn(2), {1, 0});
+  Value peepholes = count == 4 ? getOwn(7) : Value();
+  for (int64_t gate : llvm::seq(count))
+    gates.push_back({getGates(projected, gate), getGates(weights, gate),
+                     gate < 3 ? getGates(peepholes, gate) : Value()});
 }
 
 Value Cell::activate(size_t which, Value input, bool clips) {
@@ -98,43 +113,47 @@ Value Cell::activate(size_t which, Value input, bool clips) {
   return node.call(activations[which].function, arguments);
 }
 
-Value Cell::advanceGru(Value projected, Value hidden) {
-  bool resetsLast = node.getFlag("linear_before_reset");
-  Value recurred = recur(hidden, 0, resetsLast ? 3 : 2);
-  auto gate = [&](int64_t number) {
-    return activate(
-        0, graph.add(getGates(projected, number), getGates(recurred, number)));
-  };
-  Value update = gate(0), reset = gate(1);
-  Value past = resetsLast ? graph.mul(reset, getGates(recurred, 2))
-                          : recur(graph.mul(reset, hidden), 2, 1);
-  Value fresh = activate(1, graph.add(getGates(projected, 2), past));
+Value Cell::advanceGru(Value hidden) {
+  Value update = activate(0, getSum(0, hidden));
+  Value reset = activate(0, getSum(1, hidden));
+  Value sum;
+  if (resetsLast) {
+    Value past =
+        addIfPresent(graph.matmul(hidden, gates[2].weights), resetBias);
+    past = graph.mul(reset, past);
+    sum = graph.add(getInput(2), past);
+  } else {
+    sum = getSum(2, graph.mul(reset, hidden));
+  }
+  Value fresh = activate(1, sum);
   return graph.add(fresh, graph.mul(update, graph.sub(hidden, fresh)));
 }
 
-SmallVector<Value, 2> Cell::advanceLstm(Value projected, Value hidden,
-                                        Value cell) {
-  Value sums = graph.add(recur(hidden, 0, 4), projected);
+SmallVector<Value, 2> Cell::advanceLstm(Value hidden, Value cell) {
   auto gate = [&](int64_t number) {
+    Value sum = getSum(number, hidden);
     return activate(0,
-                    addIfPresent(getGates(sums, number),
-                                 graph.mul(getGates(peepholes, number), cell)));
+                    addIfPresent(sum, graph.mul(gates[number].peephole, cell)));
   };
   Value input = gate(0);
   Value forget = node.getFlag("input_forget")
                      ? graph.sub(graph.scalarLike(input, 1), input)
                      : gate(2);
-  cell = graph.add(graph.mul(forget, cell),
-                   graph.mul(input, activate(1, getGates(sums, 3))));
-  return {graph.mul(gate(1), activate(2, cell, /*clips=*/false)), cell};
+  Value kept = graph.mul(forget, cell);
+  cell = graph.add(kept, graph.mul(input, activate(1, getSum(3, hidden))));
+  Value output = gate(1);
+  return {graph.mul(output, activate(2, cell, /*clips=*/false)), cell};
 }
 
-SmallVector<Value, 2> Cell::advance(Value projected, ArrayRef<Value> state) {
-  if (gates == 4)
-    return advanceLstm(projected, state[0], state[1]);
-  return {gates == 3
-              ? advanceGru(projected, state[0])
-              : activate(0, graph.add(recur(state[0], 0, 1), projected))};
+SmallVector<Value, 2> Cell::advance(int64_t now, ArrayRef<Value> state) {
+  if (node.hasFailed())
+    return SmallVector<Value, 2>(state.size());
+  step = now;
+  batch = nn::getShape(state[0]).front();
+  if (gates.size() == 4)
+    return advanceLstm(state[0], state[1]);
+  return {gates.size() == 3 ? advanceGru(state[0])
+                            : activate(0, getSum(0, state[0]))};
 }
 
 static FailureOr<SmallVector<Activation>>
@@ -234,9 +253,8 @@ static Results importLayer(Node &node, int64_t gates,
   SmallVector<SmallVector<Value>> finals(gates == 4 ? 2 : 1);
   for (int64_t direction : llvm::seq(directions)) {
     Cell cell(node, direction, gates,
-              ArrayRef(*activations).drop_front(direction * usual.size()));
-    Value projected =
-        cell.project(graph.reshape(input, {batch * steps, shape[2]}));
+              ArrayRef(*activations).drop_front(direction * usual.size()),
+              graph.reshape(input, {batch * steps, shape[2]}));
     SmallVector<Value, 2> state;
     for (size_t index : llvm::seq(finals.size())) {
       Value first =
@@ -247,8 +265,7 @@ static Results importLayer(Node &node, int64_t gates,
     for (int64_t count : llvm::seq(steps)) {
       int64_t step =
           order == "reverse" || direction == 1 ? steps - 1 - count : count;
-      SmallVector<Value, 2> next =
-          cell.advance(graph.slice(projected, 0, batch * step, batch), state);
+      SmallVector<Value, 2> next = cell.advance(step, state);
       Value output = next.front();
       if (lengths) {
         Value isInside = graph.map(
