@@ -14,7 +14,7 @@ import onnx
 import pytest
 from onnx.backend.test import loader
 from onnx.backend.test.runner import Runner
-from onnx.reference import ReferenceEvaluator
+
 
 import pantile
 from bench.paths import ROOT
@@ -30,9 +30,8 @@ with warnings.catch_warnings(action="ignore"):
     }
 
 
-# The expected outputs of these carry more rounding error than their tolerance allows for. They do
-# not count as passed.
-INEXACT = ["test_attention_4d_causal_fp16_expanded", "test_dft_inverse", "test_dft_inverse_opset19"]
+# The exact result misses the tolerance of these, so they do not count as passed.
+INEXACT = ["test_dft_inverse", "test_dft_inverse_opset19"]
 EXACT = [(kind, name) for kind, name in CASES if name not in INEXACT]
 
 
@@ -92,14 +91,13 @@ def test_case(kind, name):
 
 
 @pytest.mark.parametrize("name", INEXACT)
-def test_inexact_case_is_nearer_to_float64_than_its_expected_output(name):
-    case, whole = CASES["node", name], CASES["node", name.removesuffix("_expanded")].model
+def test_an_inexact_case_expects_what_is_not_the_result(name):
+    case = CASES["node", name]
     [(inputs, [expected])] = case.data_sets
-    wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in inputs]
-    feeds = {port.name: x for port, x in zip(whole.graph.input, wide, strict=True)}
-    [exact] = ReferenceEvaluator(whole).run(None, feeds)
-    [actual] = backend.run_model(case.model, inputs)
-    assert np.linalg.norm(actual - exact) <= np.linalg.norm(expected - exact)
+    transform = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+    exact = np.stack([transform.real, transform.imag], -1)
+    assert not np.allclose(exact, expected, case.rtol, case.atol)
+    np.testing.assert_allclose(backend.run_model(case.model, inputs)[0], exact, case.rtol, case.atol)
 
 
 def test_count_in_the_manual():

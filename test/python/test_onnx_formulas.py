@@ -215,6 +215,11 @@ def test_top_k_is_stable_and_takes_nan_as_the_largest(largest):
     assert_array_equal(run("TopK", x, ints(12), outputs=2, largest=largest)[1], expected)
 
 
+def test_a_softmax_whose_sum_f16_cannot_hold():
+    [y] = run("Softmax", np.zeros(2**17, np.float16))
+    assert_array_equal(y, 2.0**-17)
+
+
 @pytest.mark.parametrize("length", [8, 200])
 def test_top_k_takes_both_zeros_as_equal(length):
     x = np.float32([-0.0, 0.0] * (length // 2))

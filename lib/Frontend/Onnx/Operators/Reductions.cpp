@@ -27,6 +27,14 @@ static Results importArgReduce(Node &node) {
                               node.getFlag("select_last_index"));
 }
 
+/// 16-bit floats are not widened, since each step is rounded.
+static Results importSoftmax(Node &node) {
+  FunctionLibrary::Argument axis;
+  if (node.hasAttribute("axis"))
+    axis = nn::Size(node.getInt("axis"));
+  return node.call("_softmax", {node[0], nn::Size(node.opset), axis});
+}
+
 /// Its statistics keep their own type, whatever that of the input.
 static Results importLayerNormalization(Node &node) {
   Type stash =
@@ -58,6 +66,7 @@ ArrayRef<Operator> pantile::onnx::getReductionOperators() {
       {"ReduceProd", 1, importReduce, kKnownAxes},
       {"ReduceSum", 1, importReduce, kKnownAxes},
       {"ReduceSumSquare", 1, importReduce, kKnownAxes},
+      {"Softmax", 1, importSoftmax},
   };
   return kOperators;
 }
