@@ -10,6 +10,9 @@ from torch import nn
 from torch.nn import functional
 
 from bench import twins
+from bench.compiler import compile_model
+from bench.library import Model
+from harness import assert_agree
 from onnx_graph import check, emit_graph
 
 EXPORTERS = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
@@ -111,6 +114,39 @@ def test_a_decoder_of_bounded_length(tmp_path, dynamo):
     path, feed = export(Decoder(), inputs, tmp_path, dynamo, **sizes)
     check(path, {name: x[:, :7] for name, x in feed.items()}, "--shape", "x0=1x<=32")
     assert emit_graph(path, "--shape", "x0=1x<=32").count("nn.attention") == 2
+
+
+class CachedDecoder(Decoder):
+    def forward(self, tokens, mask, positions, *past):
+        cache = transformers.DynamicCache(zip(past[::2], past[1::2], strict=True))
+        hidden = self.model(tokens, mask, positions, cache, use_cache=True).last_hidden_state
+        return hidden, *(x for layer in cache.layers for x in (layer.keys, layer.values))
+
+
+def test_a_decoder_with_a_cache_and_its_mask(tmp_path):
+    torch.manual_seed(0)
+    tokens, positions = torch.randint(99, (1, 9)), torch.arange(9)[None]
+    mask = (positions != 1).long()
+    past, present = ([f"{kind}.{number}" for number in range(4)] for kind in ("past", "present"))
+    axes = {"tokens": {1: "T"}, "mask": {1: "P + T"}, "positions": {1: "T"}}
+    axes |= {name: {2: "P"} for name in past}
+    module, path = CachedDecoder().eval(), tmp_path / "model.onnx"
+    examples = tokens[:, 5:], mask, positions[:, 5:], *torch.randn(4, 1, 2, 5, 16)
+    names = {"input_names": list(axes), "output_names": ["hidden", *present]}
+    torch.onnx.export(module, examples, path, dynamo=False, dynamic_axes=axes, **names)
+    with torch.inference_mode():
+        expected = Decoder.forward(module, tokens, mask).numpy()
+
+    options = ["--state", "past.*=present.*", "--state", "mask"]
+    for shape in ("past.0=1x2x<=32x16", "tokens=1x<=8", "mask=1x<=8"):
+        options += ["--shape", shape]
+    assert emit_graph(path, *options).count("nn.attention") == 2
+    with Model(compile_model(path, tmp_path / "lib", *options).directory) as model:
+        for _ in range(2):
+            for part in (slice(0, 4), slice(4, 5), slice(5, 8), slice(8, 9)):
+                inputs = (x[:, part].numpy() for x in (tokens, mask, positions))
+                assert_agree(model.run(*inputs), [expected[:, part]])
+            model.reset()
 
 
 class Block(nn.Module):

@@ -345,6 +345,9 @@ def test_faulty_nodes(tmp_path, body, message):
         (["--shape", "x=2"], "--shape gives 'x' 1 dimensions, but it has 2"),
         (["--state", "x=z"], "--state names 'z', which is not an output"),
         (["--state", "x=y"], "is f32[2, 3] before a run and f32[3, 2] after it"),
+        (["--state", "z*=y*"], "--state names 'z*', which is not an input"),
+        (["--state", "x", "--state", "x=y"], "--state x=y uses a name that is taken"),
+        (["--state", "x"], "they need one bounded size; found f32[2, 3] and 0 such sizes"),
         (["--emit", "ast"], "no syntax tree"),
     ],
 )

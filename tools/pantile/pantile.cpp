@@ -104,11 +104,20 @@ static void addModelOptions(CLI::App &command, CommandLine &line) {
           },
           "An input's shape, as NAME=1x3x224x224 or NAME=1x<=512")
       ->allow_extra_args(false);
-  addPairs(command, "--state",
-           "IN=OUT: an ONNX input and output that are state",
-           [&](const std::string &input, const std::string &output) {
-             options.states.emplace_back(input, output);
-           });
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--state",
+          [&](const std::vector<std::string> &states) {
+            for (llvm::StringRef state : states) {
+              auto [input, output] = state.split('=');
+              if (input.empty() || state.ends_with("="))
+                throw CLI::ValidationError("--state", "expected IN=OUT or IN");
+              options.states.emplace_back(input, output);
+            }
+          },
+          "IN=OUT: an ONNX input and output that are state; IN alone: an input "
+          "that each run appends to")
+      ->allow_extra_args(false);
   addPairs(command, "--constant",
            "NAME=FILE: a .npy file that fixes an ONNX input",
            [&](const std::string &name, const std::string &file) {

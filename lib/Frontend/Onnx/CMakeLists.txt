@@ -7,6 +7,7 @@ add_pantile_library(PantileOnnx
   Folder.cpp
   Idioms.cpp
   Importer.cpp
+  Inputs.cpp
   Interface.cpp
   Node.cpp
   Operators.cpp
@@ -24,6 +25,7 @@ add_pantile_library(PantileOnnx
   Operators/Shapes.cpp
   Operators/Slicing.cpp
   Operators/Windows.cpp
+  States.cpp
   TensorReader.cpp
   LINK PantileLanguage PantileOnnxSchema PantileTensor)
 

@@ -220,27 +220,26 @@ Importer::sort(const Repeated<proto::Node> &nodes) {
       if (!output.empty() && !producers.try_emplace(output, index).second)
         return error() << "'" << output << "' is computed twice";
 
-  enum class State : uint8_t { New, Open, Done };
-  SmallVector<State> states(nodes.size(), State::New);
+  enum class Mark : uint8_t { New, Open, Done };
+  SmallVector<Mark> marks(nodes.size(), Mark::New);
   auto stack = llvm::to_vector(llvm::reverse(llvm::seq(nodes.size())));
   SmallVector<const proto::Node *> order;
   while (!stack.empty()) {
     int top = stack.back();
-    if (states[top] != State::New) {
-      if (std::exchange(states[top], State::Done) == State::Open)
+    if (marks[top] != Mark::New) {
+      if (std::exchange(marks[top], Mark::Done) == Mark::Open)
         order.push_back(&nodes[top]);
       stack.pop_back();
       continue;
     }
-    states[top] = State::Open;
+    marks[top] = Mark::Open;
     std::set<StringRef> reads;
     collectReads(nodes[top], reads);
     for (StringRef name : reads) {
       auto producer = producers.find(name);
-      if (producer == producers.end() ||
-          states[producer->second] == State::Done)
+      if (producer == producers.end() || marks[producer->second] == Mark::Done)
         continue;
-      if (states[producer->second] == State::Open)
+      if (marks[producer->second] == Mark::Open)
         return error() << "the graph has a cycle: node " << getLabel(nodes[top])
                        << " reads '" << name << "', which depends on that node";
       stack.push_back(producer->second);

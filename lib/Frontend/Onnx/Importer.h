@@ -19,6 +19,14 @@ namespace pantile::onnx {
 template <typename T>
 using Repeated = google::protobuf::RepeatedPtrField<T>;
 
+/// Null if there is none.
+template <typename Range>
+const auto *findNamed(const Range &items, StringRef name) {
+  auto found = llvm::find_if(
+      items, [&](const auto &each) { return each.name() == name; });
+  return found == items.end() ? nullptr : &*found;
+}
+
 /// The model, or one call of a function.
 struct Frame {
   const Repeated<proto::OperatorSet> &operatorSets;
@@ -81,15 +89,36 @@ private:
   Results callFunction(Node &node, const proto::Function &function);
   Value finishResult(Node &node, Value value);
 
-  // Interface.cpp
-  struct Inputs;
+  // Inputs.cpp
+  struct Sizes;
   Specialization &getNeeds();
-  LogicalResult checkOptions();
+  LogicalResult findInputs();
+  LogicalResult expectInput(StringRef option, StringRef name);
   LogicalResult bindConstants(Scope &scope);
-  LogicalResult declareInputs(Inputs &inputs, Scope &scope);
-  LogicalResult declareInput(const proto::Port &port, Inputs &inputs,
+  /// Gives the sizes that callers pass.
+  FailureOr<SmallVector<mlir::Attribute>> declareInputs(Scope &scope);
+  LogicalResult checkShapesAreGiven(const Sizes &sizes);
+  LogicalResult declareInput(const proto::Port &port, Sizes &sizes,
                              Scope &scope);
-  LogicalResult finishState(Value before, Value after, Inputs &inputs);
+  FailureOr<Value> addArgument(StringRef name, ArrayRef<nn::Size> shape,
+                               Type element);
+
+  // States.cpp
+  struct State {
+    std::string input;
+    /// Empty for a history: an input whose values of earlier runs are kept.
+    std::string output;
+    Value before, after;
+  };
+  /// The length of each state that grows, and what it becomes.
+  using Lengths = llvm::MapVector<mlir::Attribute, mlir::Attribute>;
+  LogicalResult findStates();
+  const State *findState(StringRef input) const;
+  LogicalResult bindStates(Scope &scope);
+  LogicalResult finishState(const State &state, Lengths &lengths);
+
+  // Interface.cpp
+  LogicalResult checkOutput(const proto::Port &port, Value value);
 
   std::shared_ptr<const proto::Model> model;
   const OnnxOptions &options;
@@ -99,8 +128,10 @@ private:
       functions;
   /// The ports that callers supply, which are those without an initializer.
   SmallVector<const proto::Port *> ports;
+  /// In the order of their arguments.
+  SmallVector<State> states;
   /// The names of the function's arguments.
-  SmallVector<StringRef> argumentNames;
+  SmallVector<std::string> argumentNames;
   llvm::DenseMap<const proto::Tensor *, Value> tensors;
   /// Each path or key that is taken, with the last suffix tried on it.
   llvm::StringMap<unsigned> paths, keys;

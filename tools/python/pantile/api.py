@@ -26,7 +26,7 @@ def compile(
     *,
     weights: FilePath | Mapping[str, object] | None = None,
     shapes: Mapping[str, ShapeLike] | None = None,
-    state: Mapping[str, str] | None = None,
+    state: Mapping[str, str | None] | None = None,
     cache_size: int = 16,
     threads: int = 0,
     precision: Literal["f32", "bf16", "int8", "int4"] = "f32",
@@ -46,7 +46,8 @@ def compile(
         example_inputs: For a module: a tensor, or a tuple or dict of the arguments of `forward`.
         weights: A checkpoint's file or folder, tensors by key, or "random".
         shapes: Inputs' shapes, as `(1, 128)` or with a bound as `(1, "<=512")`.
-        state: For an ONNX model, each input that is state, with the output that follows it.
+        state: For an ONNX model, each input that is state, with the output that follows it,
+            or with None if each run appends to it.
         cache_size: How many variants to keep of a model that is compiled on first use.
         threads: How many threads a run takes. 0 is one for each core.
         precision: The type that products are computed in.
@@ -75,7 +76,7 @@ def compile(
     recipe = Recipe(
         path=path,
         contents=contents,
-        states=tuple((state or {}).items()),
+        states=tuple((before, after or "") for before, after in (state or {}).items()),
         cache_size=cache_size,
         threads=_check_threads(threads),
         name=name,

@@ -25,6 +25,7 @@ struct OnnxOptions {
   /// Values for inputs, which then are inputs no more, and for initializers.
   NamedTensors constants;
   /// Each pair is an input, and the output that is its value in the next run.
+  /// Without an output, each run appends to the input. Both may hold a `*`.
   llvm::ArrayRef<std::pair<std::string, std::string>> states;
 };
 
