@@ -16,6 +16,7 @@ add_pantile_library(PantileOnnx
   Operators/Einsum.cpp
   Operators/Elementwise.cpp
   Operators/Indexing.cpp
+  Operators/Loops.cpp
   Operators/Quantized.cpp
   Operators/Recurrent.cpp
   Operators/Reductions.cpp
@@ -24,6 +25,7 @@ add_pantile_library(PantileOnnx
   Operators/Series.cpp
   Operators/Shapes.cpp
   Operators/Slicing.cpp
+  Operators/Spectra.cpp
   Operators/Windows.cpp
   States.cpp
   TensorReader.cpp

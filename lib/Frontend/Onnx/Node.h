@@ -46,6 +46,7 @@ struct Results : SmallVector<Datum, 1> {
   Results() = default;
   Results(const mlir::InFlightDiagnostic &) {}
   Results(Value tensor) { push_back(tensor); }
+  Results(Datum datum) { push_back(std::move(datum)); }
   Results(ArrayRef<Value> tensors) { append(tensors.begin(), tensors.end()); }
   Results(const SmallVector<Value> &tensors) : Results(ArrayRef(tensors)) {}
 };

@@ -36,12 +36,16 @@ static constexpr char kSampling[] = {
 static constexpr char kSeries[] = {
 #embed "Operators/series.pnt"
 };
+static constexpr char kSpectra[] = {
+#embed "Operators/spectra.pnt"
+};
 
 static constexpr StringRef kSources[] = {
     {kAttention, sizeof(kAttention)}, {kIndexing, sizeof(kIndexing)},
     {kLayers, sizeof(kLayers)},       {kLosses, sizeof(kLosses)},
     {kMath, sizeof(kMath)},           {kResize, sizeof(kResize)},
     {kSampling, sizeof(kSampling)},   {kSeries, sizeof(kSeries)},
+    {kSpectra, sizeof(kSpectra)},
 };
 
 OperatorTable::OperatorTable(MLIRContext *context)
@@ -57,6 +61,7 @@ OperatorTable::OperatorTable(MLIRContext *context)
            getEinsumOperators(),
            getElementwiseOperators(),
            getIndexingOperators(),
+           getLoopOperators(),
            getQuantizedOperators(),
            getRecurrentOperators(),
            getReductionOperators(),
@@ -65,6 +70,7 @@ OperatorTable::OperatorTable(MLIRContext *context)
            getSeriesOperators(),
            getShapeOperators(),
            getSlicingOperators(),
+           getSpectrumOperators(),
            getWindowOperators(),
        })
     for (const Operator &each : family)

@@ -21,6 +21,7 @@ ArrayRef<Operator> getControlOperators();
 ArrayRef<Operator> getEinsumOperators();
 ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getLoopOperators();
 ArrayRef<Operator> getQuantizedOperators();
 ArrayRef<Operator> getRecurrentOperators();
 ArrayRef<Operator> getReductionOperators();
@@ -29,13 +30,20 @@ ArrayRef<Operator> getSequenceOperators();
 ArrayRef<Operator> getSeriesOperators();
 ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getSlicingOperators();
+ArrayRef<Operator> getSpectrumOperators();
 ArrayRef<Operator> getWindowOperators();
 
-/// The spatial sizes of a convolution's `filter`.
-FailureOr<Ints> getKernel(Node &node, Value filter);
-/// How a convolution or a pooling slides `kernel` over `input`.
-FailureOr<nn::Window> getWindow(Node &node, Value input,
-                                ArrayRef<int64_t> kernel);
+/// A convolution by the attributes of `node`.
+Value convolve(Node &node, Value input, Value filter);
+/// The first input of `node`, cut along `axis` into parts of `sizes`.
+std::vector<Value> split(Node &node, int64_t axis, ArrayRef<nn::Size> sizes);
+/// The first input of `node`, which must be a sequence.
+std::vector<Value> getSequence(Node &node);
+/// Element `index` of `axis`, which goes.
+Value take(nn::GraphBuilder &graph, Value tensor, int64_t axis, int64_t index);
+/// The size of `axis`, which is resolved, if each element of it can have ops of
+/// its own.
+FailureOr<int64_t> countSteps(Node &node, Value tensor, int64_t &axis);
 
 struct OperatorTable {
   explicit OperatorTable(mlir::MLIRContext *context);

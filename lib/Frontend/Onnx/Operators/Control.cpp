@@ -13,11 +13,7 @@ using namespace pantile;
 using namespace pantile::onnx;
 using nn::Function;
 
-static Results importIdentity(Node &node) {
-  Results results;
-  results.push_back(node.getDatum(0));
-  return results;
-}
+static Results importIdentity(Node &node) { return node.getDatum(0); }
 
 /// Builds a branch whose checks of indices hold whenever `isSkipped` does.
 static FailureOr<SmallVector<Datum>> importBranch(Node &node, StringRef name,

@@ -189,18 +189,6 @@ static Results importDynamicQuantizeLinear(Node &node) {
 // Products
 //===----------------------------------------------------------------------===//
 
-static Value convolve(Node &node, Value input, Value filter) {
-  if (!input || !filter)
-    return {};
-  FailureOr<Ints> kernel = getKernel(node, filter);
-  if (failed(kernel))
-    return {};
-  FailureOr<nn::Window> window = getWindow(node, input, *kernel);
-  return failed(window)
-             ? Value()
-             : node.graph.conv(input, filter, *window, node.getInt("group", 1));
-}
-
 /// A vector has an element for each row of a product's first operand.
 static Spread alongRows(Value matrix) {
   return getRank(matrix) > 1 ? Spread{-2} : Spread{};

@@ -21,6 +21,19 @@ static Results importConcat(Node &node) {
   return failed(parts) ? Value() : node.graph.concat(*parts, axis);
 }
 
+std::vector<Value> pantile::onnx::split(Node &node, int64_t axis,
+                                        ArrayRef<Size> sizes) {
+  std::vector<Value> parts;
+  Size start = 0, length = nn::getShape(node[0])[axis];
+  for (Size size : sizes)
+    parts.push_back(node.graph.slice(node[0], axis,
+                                     std::exchange(start, start + size), size));
+  if (start != length)
+    node.error() << "the sizes " << nn::formatShape(sizes)
+                 << " do not add up to " << length.str();
+  return parts;
+}
+
 static Results importSplit(Node &node) {
   std::optional<int64_t> axis =
       node.graph.resolveAxis(node[0], node.getInt("axis", 0));
@@ -40,15 +53,7 @@ static Results importSplit(Node &node) {
     sizes->assign(count - 1, length.ceilDiv(count));
     sizes->push_back(length - length.ceilDiv(count) * (count - 1));
   }
-  Results parts;
-  Size start = 0;
-  for (Size size : *sizes)
-    parts.push_back(node.graph.slice(node[0], *axis,
-                                     std::exchange(start, start + size), size));
-  if (start != length)
-    return node.error() << "the sizes " << nn::formatShape(*sizes)
-                        << " do not add up to " << length.str();
-  return parts;
+  return ArrayRef<Value>(split(node, *axis, *sizes));
 }
 
 /// Counts a negative `index` from `length`, and limits it to `low` and `high`.

@@ -55,8 +55,9 @@ static LogicalResult splitPadding(Node &node, nn::Window &window, size_t dim,
   return success();
 }
 
-FailureOr<nn::Window> pantile::onnx::getWindow(Node &node, Value input,
-                                               ArrayRef<int64_t> kernel) {
+/// How a convolution or a pooling slides `kernel` over `input`.
+static FailureOr<nn::Window> getWindow(Node &node, Value input,
+                                       ArrayRef<int64_t> kernel) {
   FailureOr<nn::Window> window = readWindow(node, input, kernel.size());
   if (failed(window) || !getAutoPad(node).starts_with("SAME"))
     return window;
@@ -72,7 +73,8 @@ FailureOr<nn::Window> pantile::onnx::getWindow(Node &node, Value input,
   return window;
 }
 
-FailureOr<Ints> pantile::onnx::getKernel(Node &node, Value filter) {
+/// The spatial sizes of a convolution's `filter`.
+static FailureOr<Ints> getKernel(Node &node, Value filter) {
   Ints kernel = nn::getMaxShape(nn::getShape(filter));
   if (kernel.size() < 3)
     return node.error() << nn::formatType(filter.getType()) << " is no filter";
@@ -92,16 +94,21 @@ static Value addBias(Node &node, Value result) {
                           : result;
 }
 
-static Results importConv(Node &node) {
-  Value input = node.getWide(0), filter = node.getWide(1);
+Value pantile::onnx::convolve(Node &node, Value input, Value filter) {
+  if (!input || !filter)
+    return {};
   FailureOr<Ints> kernel = getKernel(node, filter);
   if (failed(kernel))
     return {};
   FailureOr<nn::Window> window = getWindow(node, input, *kernel);
   if (failed(window))
     return {};
-  return addBias(
-      node, node.graph.conv(input, filter, *window, node.getInt("group", 1)));
+  return node.graph.conv(input, filter, *window, node.getInt("group", 1));
+}
+
+static Results importConv(Node &node) {
+  Value input = node.getWide(0);
+  return addBias(node, convolve(node, input, node.getWide(1)));
 }
 
 static Results importConvTranspose(Node &node) {
