@@ -297,7 +297,9 @@ def test_the_steps_of_a_recurrent_layer_share_their_kernels(tmp_path):
         g = Graph(tmp_path)
         weights = g.normal(1, 64, 16), g.normal(1, 64, 16)
         g.output(g.LSTM(g.input(g.normal(steps, 2, 16)), *weights, hidden_size=16))
-        return output_of(PANTILE, "compile", g.save(), "--emit", "linalg").count("func.func private")
+        return output_of(PANTILE, "compile", g.save(), "--emit", "linalg").count(
+            "func.func private"
+        )
 
     assert count_kernels(20) == count_kernels(200)
 

@@ -15,7 +15,6 @@ import pytest
 from onnx.backend.test import loader
 from onnx.backend.test.runner import Runner
 
-
 import pantile
 from bench.paths import ROOT
 from pantile import backend
@@ -97,7 +96,9 @@ def test_an_inexact_case_expects_what_is_not_the_result(name):
     transform = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
     exact = np.stack([transform.real, transform.imag], -1)
     assert not np.allclose(exact, expected, case.rtol, case.atol)
-    np.testing.assert_allclose(backend.run_model(case.model, inputs)[0], exact, case.rtol, case.atol)
+    np.testing.assert_allclose(
+        backend.run_model(case.model, inputs)[0], exact, case.rtol, case.atol
+    )
 
 
 def test_count_in_the_manual():

@@ -90,6 +90,7 @@ CASES = [
     case("TopK", between(-(2**40), 2**40, 70, 300), ints(300), outputs=2, largest=0),
     case("TopK", normal(2, 200).astype(np.float64), ints(1), outputs=2),
     case("ScatterND", normal(50, 37), between(0, 50, 90, 1), normal(90, 37), reduction="max"),
+    case("ScatterND", np.uint8([[200] * 17]), ints([0]), np.uint8([[100] * 17]), reduction="max"),
     case("ScatterElements", normal(900, 20), between(0, 20, 900, 3), normal(900, 3), axis=1),
     case("OneHot", between(-9, 9, 4, 5), ints(7), normal(2), axis=1),
     case("CumSum", normal(3, 133, 5), np.int64(-2), exclusive=1, reverse=1),
@@ -213,6 +214,16 @@ def test_top_k_is_stable_and_takes_nan_as_the_largest(largest):
     x = np.float32([-np.inf, 1, np.inf, np.nan])[ranks]
     expected = np.argsort(-ranks if largest else ranks, stable=True)[:, :12]
     assert_array_equal(run("TopK", x, ints(12), outputs=2, largest=largest)[1], expected)
+
+
+@pytest.mark.parametrize(
+    ("reduction", "combine"), [("add", np.logical_or), ("mul", np.logical_and)]
+)
+def test_a_scatter_of_booleans(reduction, combine):
+    x, at, updates = normal(5, 19) > 0, between(0, 5, 7, 1), normal(7, 19) > 0
+    [y] = run("ScatterND", x, at, updates, reduction=reduction)
+    combine.at(x, at[:, 0], updates)
+    assert_array_equal(y, x, strict=True)
 
 
 def test_a_softmax_whose_sum_f16_cannot_hold():
