@@ -184,15 +184,14 @@ def main():
         faults = find_faults(graph, variants)
         tried.update(["O0"] if "O0" in faults else ["O0", *variants])
         failed.update(faults.keys())
-        print(f"seed {seed}: {', '.join(variants)}: {'FAILED' if faults else 'ok'}", flush=True)
+        totals = ", ".join(f"{name} {count * GRAPHS_PER_MODEL}" for name, count in tried.items())
+        print(f"seed {seed}: {'FAILED' if faults else 'ok'}; graphs so far: {totals}", flush=True)
         for variant, fault in faults.items():
             if not options.no_reduce:
                 small = reduce(graph, lambda each, v=variant: v in find_faults(each, [v]))
                 fault = f"{small.text}{find_faults(small, [variant]).get(variant, fault)}"
             print(f"{variant}:\n{fault}\n", flush=True)
-    for variant, models in tried.items():
-        print(f"{variant}: {models * GRAPHS_PER_MODEL} graphs; {failed[variant]} models failed")
-    print(f"{sum(os.times()[:4]):.0f} s of CPU time")
+    print(f"failed: {dict(failed) or 'none'}; {sum(os.times()[:4]):.0f} s of CPU time")
     return 1 if failed else 0
 
 
