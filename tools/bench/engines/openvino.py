@@ -1,6 +1,7 @@
 """OpenVINO, set for latency, and held to AVX2 where pantile is."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,7 @@ import openvino
 
 from bench import twins
 from bench.accuracy import Array
-from bench.engines import Job, Runner, decoding
+from bench.engines import Job, Runner, decoding, probe
 from bench.forms import openvino as forms
 from bench.forms import quantized
 from bench.rows import AVX2, Text
@@ -21,7 +22,18 @@ VERSION = openvino.__version__
 ONE_BEAM = np.zeros(1, np.int32)
 
 
+def hold_to_avx2(job: Job) -> None:
+    """This lasts as long as the process, so such jobs have a worker of their own."""
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+        return
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    if not probe.build(job, "hide_avx512").hideAvx512():
+        print("OpenVINO may still use AVX-512 outside oneDNN on this system", file=sys.stderr)
+
+
 def prepare(job: Job) -> list[Path]:
+    if job.cpu == AVX2:
+        hold_to_avx2(job)
     assets = job.assets
     if job.row.precision == "int8":
         return [quantized.prepare_int8(assets)]
@@ -34,7 +46,6 @@ def prepare(job: Job) -> list[Path]:
 
 
 def check_no_avx512(compiled: Any) -> None:
-    """Checks the products. A few minor kernels ignore the limit, which only helps OpenVINO."""
     for op in compiled.get_runtime_model().get_ops():
         kind, kernel = (op.get_rt_info()[key].astype(str) for key in ("layerType", "primitiveType"))
         if kind in ("Convolution", "FullyConnected", "MatMul") and "avx512" in kernel:
@@ -119,7 +130,4 @@ def make_runners(job: Job) -> Iterator[Runner]:
 
 @contextmanager
 def load(job: Job) -> Iterator[Iterator[Runner]]:
-    if job.cpu == AVX2:
-        # It is read once in a process, so these jobs have a worker of their own.
-        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     yield make_text_runners(job, job.row.text) if job.row.text else make_runners(job)
