@@ -22,7 +22,7 @@ static Value accumulate(Node &node, int64_t axis, StringRef how, bool exclusive,
   bool isLast = nn::getProduct(ArrayRef(shape).drop_front(*resolved + 1)) == 1;
   return node.call("_accumulate",
                    {node.getWide(0), Size(*resolved),
-                    Size(shape[*resolved].getMax()), Size(isLast ? 16 : 8), how,
+                    Size(shape[*resolved].getMax()), Size(isLast ? 16 : 4), how,
                     exclusive, reverse});
 }
 
