@@ -74,8 +74,7 @@ static std::string mutateWords(StringRef text, fuzz::Chooser &choose) {
         choose.among(kOperators) + std::to_string(choose.number());
     break;
   default:
-    std::string word = find(llvm::isAlpha);
-    find(isInWord) = word;
+    find(isInWord) = find(llvm::isAlpha);
   }
   return llvm::join(pieces, "");
 }
