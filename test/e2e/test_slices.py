@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from guarded import run_guarded
 from harness import assert_agree, compile_text
@@ -40,3 +41,18 @@ def test_slices_agree_with_unoptimised(length, lengths, tmp_path):
     results = run_guarded(compile_text(text, "native", tmp_path), feeds)
     for outputs, expected in zip(results, oracle, strict=True):
         assert_agree(outputs, expected, RESULTS)
+
+
+def test_concatenated_weights_that_share_a_part(tmp_path):
+    text = """model m(x: f32[8]) -> (first, second, third) {
+      a = param a: f32[4]
+      b = param b: f32[4]
+      c = param c: f32[4]
+      (x + concat([a, b]), x + concat([a, c]), x + concat([b, c]))
+    }"""
+    a, b, c = np.arange(1, 13, dtype=np.float32).reshape(3, 4)
+    save_file({"a": a, "b": b, "c": c}, tmp_path / "weights.safetensors")
+    for mode in ("O0", "native"):
+        library = compile_text(text, mode, tmp_path, "--weights", tmp_path / "weights.safetensors")
+        [outputs] = run_guarded(library, [[np.zeros(8, np.float32)]])
+        assert_agree(outputs, [np.concatenate(parts) for parts in [(a, b), (a, c), (b, c)]])

@@ -49,10 +49,7 @@ public:
         sources(prepare) {}
 
   void hoist(func::FuncOp model);
-  void finish(Location location) {
-    func::ReturnOp::create(builder, location, llvm::to_vector(results.keys()));
-    sources.finish();
-  }
+  void finish(Location location);
 
 private:
   void cloneIntoPrepare(Operation *op);
@@ -75,6 +72,18 @@ static bool writesAtRunTime(Operation *op, nn::Constness &constness) {
   Operation *user = *op->user_begin();
   return isa<func::ReturnOp>(user) ||
          (isa<nn::ConcatOp>(user) && !constness.isConstant(user->getResult(0)));
+}
+
+void Hoister::finish(Location location) {
+  func::ReturnOp::create(builder, location, llvm::to_vector(results.keys()));
+  sources.finish();
+  // A part's copy writes into its concatenation, so those that have been merged
+  // must be parted again.
+  for (auto concat : builder.getBlock()->getOps<nn::ConcatOp>())
+    for (OpOperand &part : concat->getOpOperands())
+      if (!part.get().hasOneUse())
+        part.set(
+            OpBuilder(concat).clone(*part.get().getDefiningOp())->getResult(0));
 }
 
 void Hoister::cloneIntoPrepare(Operation *op) {
