@@ -1,9 +1,8 @@
 //===- ExpandMath.cpp - Replace math functions by polynomials -------------===//
 //
 // Upstream's approximations serve where they are accurate and fast enough. The
-// exponential and the error function are the inner loops of softmax and of most
-// activations, so they have shorter ones here. Upstream has none for f64, which
-// gets plain series.
+// exponential is the inner loop of softmax and of most activations, so it has a
+// shorter one here. Upstream has none for f64, which gets plain series.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,8 +33,6 @@ public:
   Value exp(Value x);
   Value log(Value x);
   Value pow(Value base, Value exponent);
-  /// This is for f32 alone.
-  Value erf(Value x);
   /// These are for f64 alone.
   Value log1p(Value x);
   Value tanh(Value x);
@@ -211,20 +208,6 @@ Value Formulas::exp(Value x) {
                              make<arith::BitcastOp>(x.getType(), power));
 }
 
-/// A minimax fit of erf(x) / x as a quotient of polynomials in x^2, with a
-/// relative error below 4e-7. It ends just beyond 1, so the tails are exact.
-Value Formulas::erf(Value x) {
-  static constexpr double kAbove[] = {2.02590854e-06, 0.000284688314,
-                                      0.00380817684,  0.0528754927,
-                                      0.191550642,    1.12837911},
-                          kBelow[] = {3.78318364e-05, 0.00117072987, 0.01505512,
-                                      0.114559762,    0.503090024,   1};
-  x = clamp(x, -4.25, 4.25);
-  Value square = make<arith::MulFOp>(x, x);
-  Value above = make<arith::MulFOp>(x, polynomial(square, kAbove));
-  return clamp(make<arith::DivFOp>(above, polynomial(square, kBelow)), -1, 1);
-}
-
 Value Formulas::pow(Value base, Value exponent) {
   auto compare = [&](CmpFPredicate predicate, Value lhs, Value rhs) {
     return make<arith::CmpFOp>(predicate, lhs, rhs);
@@ -322,7 +305,6 @@ static WalkResult expand(Operation *op) {
       TypeSwitch<Operation *, Value>(op)
           .Case([&](math::ExpOp) { return formulas.exp(x); })
           .Case([&](math::PowFOp) { return formulas.pow(x, y); })
-          .Case([&](math::ErfOp) { return formulas.erf(x); })
           .Case([&](arith::RemFOp) { return formulas.remainder(x, y); })
           .Default(Value());
   if (expanded)
