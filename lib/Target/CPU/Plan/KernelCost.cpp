@@ -292,7 +292,8 @@ void KernelCost::addTime(const Node &node, ArrayRef<int64_t> order,
                   std::min(Machine::kL3Bandwidth, machine.getBandwidth(first));
     if (!stream.isWeight && !keepsRuns)
       time.exchanged += first / kExchangeBandwidth;
-    if (stream.isWeight && !order.empty() &&
+    // What runs outside all task loops counts as repeated already.
+    if (stream.isWeight && !around.empty() &&
         !(stream.moves >> order.front() & 1))
       sharedWeights += first / stream.bandwidth;
   }
