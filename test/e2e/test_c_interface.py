@@ -97,6 +97,7 @@ def test_same_sources_give_the_same_files(lenet, tmp_path):
 
 def test_compiling_leaves_other_files_alone(lenet, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
+    compile_model(lenet.source, tmp_path, "--weights", "random")
     (tmp_path / "lenet.h").write_text("stale")
     compile_model(lenet.source, tmp_path, "--weights", lenet.weights)
     assert (tmp_path / "notes.txt").read_text() == "mine"
